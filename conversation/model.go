@@ -1,0 +1,100 @@
+// Package conversation groups calls into conversations, steps and tool executions.
+package conversation
+
+import (
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// Sink receives conversations as they unfold, on the capture goroutine: it
+// must not block, and must copy what it hands to another goroutine.
+//
+// For one request, ToolEnded is called for each result that it carries, and
+// then StepStarted.
+type Sink interface {
+	ToolEnded(*ToolExecution)
+	// StepStarted is called before the request leaves a held connection.
+	StepStarted(*Step)
+	// StepEnded is called once for each billable call, retries included.
+	StepEnded(*Step)
+	RetrievalEnded(*Retrieval)
+	ConversationEnded(*Conversation)
+}
+
+// Span places something in a trace. Parent is zero at the root.
+type Span struct {
+	TraceID trace.TraceID
+	SpanID  trace.SpanID
+	Parent  trace.SpanID
+}
+
+// Conversation is one agent working on one task or dialogue.
+type Conversation struct {
+	Span            // Of its invoke_agent span.
+	Key      string // agentops.conversation.key; unique on the node.
+	ClientID string // gen_ai.conversation.id, if the client sent one.
+	// Delegator is the conversation that started this one, or nil.
+	Delegator *Conversation
+
+	Workload *workload.Identity
+	// Tenant is the workload's, or the one that a trusted workload named.
+	Tenant string
+	// BudgetCeiling is a trusted workload's own limit; 0 if it set none.
+	BudgetCeiling price.Money
+
+	Start, End time.Time
+	Steps      int // Retries count once.
+	Tokens     genai.Tokens
+	Cost       price.Money
+	// Gaps is set once capture has lost bytes of any of its calls.
+	Gaps bool
+}
+
+// Step is one attempt at one model call.
+type Step struct {
+	Span
+	Conversation *Conversation
+	// Workload made this call. A conversation can span processes.
+	Workload *workload.Identity
+	// Connection identifies the connection that carries the request.
+	Connection uint64
+
+	Number int // From 1. A retry repeats the number.
+	Retry  bool
+	// Tools are the executions whose results this request brought, in call
+	// order. Empty on a retry. Valid during StepStarted only.
+	Tools []*ToolExecution
+	// PreviousText is the text of the reply before this request, which for
+	// some agents is the action. Valid during StepStarted only.
+	PreviousText genai.Content
+
+	Call *genai.Call
+	Cost price.Cost // Set when the step ends.
+}
+
+// ToolExecution runs from the reply that asks for a tool to the request that
+// carries its result. An MCP call that no model asked for is one as well.
+type ToolExecution struct {
+	Span
+	Conversation *Conversation // Nil for an MCP call outside any conversation.
+	Workload     *workload.Identity
+	Start, End   time.Time
+
+	Call   genai.ToolCall
+	Result genai.Content
+	Error  string // A low-cardinality error.type.
+	MCP    *genai.MCPCall
+}
+
+// Retrieval is a vector query, placed in a trace.
+type Retrieval struct {
+	Span
+	Conversation *Conversation // Nil where that is ambiguous.
+	Workload     *workload.Identity
+	Query        *genai.Retrieval
+}

@@ -1,0 +1,141 @@
+// Package genai turns exchanges into provider-neutral model calls, MCP calls
+// and retrievals. It keeps digests, counts and bounded samples, never bodies.
+package genai
+
+import "time"
+
+// Operation is the kind of inference, named as in the GenAI conventions.
+type Operation string
+
+// The operations that are billed.
+const (
+	Chat            Operation = "chat"
+	TextCompletion  Operation = "text_completion"
+	GenerateContent Operation = "generate_content"
+	Embeddings      Operation = "embeddings"
+	Rerank          Operation = "rerank"
+)
+
+// Call is one request to a model and its reply. Every string that came from
+// the wire is valid UTF-8 of bounded length.
+type Call struct {
+	API       string // The wire format, such as "openai.chat".
+	Operation Operation
+	Provider  string // A gen_ai.provider.name value.
+	Host      string
+	Port      int
+
+	Start      time.Time // First byte of the request.
+	FirstChunk time.Time // First streamed event with output; zero if none.
+	End        time.Time
+
+	Context Context
+	Prompt  Prompt
+	Reply   Reply
+	Usage   Usage
+
+	Status int // HTTP status; 0 if no response was seen.
+	// Error is a low-cardinality error.type, or empty on success. It never
+	// holds a provider's message, which can quote keys and prompts.
+	Error string
+	// Gap is set when capture lost bytes of this call or a limit cut it short.
+	Gap bool
+}
+
+// Model is the model that answered or, failing that, the one asked for.
+func (c *Call) Model() string {
+	if c.Reply.Model != "" {
+		return c.Reply.Model
+	}
+	return c.Prompt.Model
+}
+
+// Context is what the client said about where a call belongs. None of it is trusted.
+type Context struct {
+	TraceParent string
+	TraceState  string
+	Baggage     string
+	Tenant      string // The x-agentops-tenant header.
+
+	SessionID     string // The client's own conversation id.
+	AgentID       string // A sub-agent within the session.
+	ParentAgentID string // The agent or session that delegated to this one.
+	Attempt       int    // Retries before this one, where the SDK says so.
+}
+
+// Prompt is the request side of a call.
+type Prompt struct {
+	Model  string
+	Stream bool
+
+	MaxTokens   *int64
+	Temperature *float64
+	TopP        *float64
+	Seed        *int64
+
+	PreviousResponseID string
+
+	// System is the system prompt, wherever the API puts it.
+	System Content
+	// Messages is the history without the system prompt, oldest first.
+	Messages []Message
+	// Task is the first user message.
+	Task Content
+	// Results are the tool results after the last assistant message.
+	Results []ToolResult
+	// UserText is the user's text after the last assistant message, if any.
+	UserText Content
+	// Tools are the tool definitions; sampled only when content is wanted.
+	Tools Content
+}
+
+// Role is the author of a message.
+type Role uint8
+
+// The roles. A message that only carries tool results is RoleTool in every API.
+const (
+	RoleUser Role = iota
+	RoleAssistant
+	RoleTool
+)
+
+// Message is one entry of the history.
+type Message struct {
+	Role Role
+	// Digest covers text, tool calls and results. Key order, JSON escapes,
+	// cache markers and string-or-blocks form do not change it.
+	Digest Digest
+	// ToolCallIDs are digests (DigestOf) of the call ids it makes or answers.
+	ToolCallIDs []Digest
+}
+
+// Reply is the response side of a call.
+type Reply struct {
+	ID            string
+	Model         string
+	FinishReasons []string
+	Text          Content
+	// ToolCalls are the tools that the client is asked to run, in order.
+	ToolCalls []ToolCall
+	// ProviderTools names the tools that the provider ran itself.
+	ProviderTools []string
+}
+
+// ToolCall is a model's request to run a tool.
+type ToolCall struct {
+	ID   string // Empty where the API has none: match on name and order.
+	Name string
+	// Arguments has a canonical digest: key order and spacing do not change it.
+	Arguments Content
+}
+
+// ToolResult is the client's answer to a ToolCall.
+type ToolResult struct {
+	CallID  string
+	Name    string // Empty where the API does not repeat it.
+	Content Content
+	IsError bool
+	// Call is the ToolCall that this answers, as the same prompt echoes it;
+	// nil when the history is kept by the provider.
+	Call *ToolCall
+}

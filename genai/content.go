@@ -1,0 +1,22 @@
+package genai
+
+import "github.com/zeebo/xxh3"
+
+// Digest identifies a piece of text. Zero means none.
+type Digest uint64
+
+// DigestOf is the Digest that a Content holding exactly this text has.
+func DigestOf(text string) Digest { return Digest(xxh3.HashString(text)) }
+
+// SampleLimit bounds Content.Sample.
+const SampleLimit = 16 << 10
+
+// Content stands for a text of any size, with JSON escapes decoded.
+type Content struct {
+	Digest Digest
+	Size   int
+	// Sample is the text or, past SampleLimit, its first and last
+	// SampleLimit/2 bytes. It is private: it leaves memory only where the
+	// operator opted in, and is not kept longer than its use needs.
+	Sample []byte
+}

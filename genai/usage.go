@@ -1,0 +1,32 @@
+package genai
+
+// Source says how far the figures of a call can be trusted.
+type Source string
+
+// The values of agentops.usage.source.
+const (
+	Reported  Source = "reported"  // The provider's own final counts.
+	Estimated Source = "estimated" // A complete call with no usage on the wire.
+	Partial   Source = "partial"   // The stream or the capture broke off.
+	Missing   Source = "missing"   // No figure at all, as after an error.
+)
+
+// Tokens are the counts that one model bills.
+type Tokens struct {
+	Input        int64 // Includes CacheRead and CacheWrite.
+	CacheRead    int64
+	CacheWrite   int64 // Includes CacheWrite1h.
+	CacheWrite1h int64 // Written for an hour or longer.
+	Output       int64 // Includes Reasoning.
+	Reasoning    int64
+}
+
+// Usage is what a call consumed.
+type Usage struct {
+	Tokens
+	Source      Source
+	WebSearches int64
+	// ChargeUSD is the provider's own statement of the cost, as a decimal
+	// number; empty if it made none.
+	ChargeUSD string
+}

@@ -1,0 +1,27 @@
+// Package quota counts tenant spend and request rates, across restarts and nodes.
+package quota
+
+import (
+	"time"
+
+	"github.com/agentopsd/agentopsd/price"
+)
+
+// Spend is what a tenant has spent in the current UTC day and month.
+type Spend struct {
+	Day, Month price.Money
+}
+
+// Rate is what a criticality class has used in the last minute.
+type Rate struct {
+	Requests, Tokens int64
+}
+
+// Meter is the view that limits are checked against. Its methods touch
+// memory only and are safe for concurrent use.
+type Meter interface {
+	AddSpend(tenant string, at time.Time, amount price.Money)
+	Spend(tenant string, at time.Time) Spend
+	AddRate(class string, at time.Time, used Rate)
+	Rate(class string, at time.Time) Rate
+}

@@ -1,0 +1,36 @@
+// Package workload maps a process to its container, pod and tenant.
+package workload
+
+// Identity says what a process is and who pays for it. It is immutable and
+// may be shared between goroutines.
+type Identity struct {
+	PID        int
+	Executable string // Base name. Never the arguments, which can hold keys.
+	User       string
+
+	ContainerID   string
+	ContainerName string
+	Namespace     string
+	Pod           string
+	PodUID        string
+	Node          string
+
+	// Name is the workload as people call it: the pod's owner, the systemd
+	// unit, or the script or executable. It is stable across restarts.
+	Name string
+	// Tenant and Agent are never empty.
+	Tenant     string
+	Agent      string
+	CostCenter string
+
+	// Criticality is the class that rate limits apply to; empty for the default.
+	Criticality string
+	// GuardPolicy names a policy of the guard's config; empty for the default.
+	GuardPolicy string
+	// Enforce is set where the workload's metadata asks for cuts.
+	Enforce bool
+	// TrustContext lets baggage or a header name the tenant and lower a budget.
+	TrustContext bool
+	// CaptureContent lets prompts, replies and tool data into spans.
+	CaptureContent bool
+}
