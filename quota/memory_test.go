@@ -1,0 +1,70 @@
+package quota
+
+import (
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/price"
+)
+
+var noon = time.Date(2026, 3, 30, 12, 0, 0, 0, time.UTC)
+
+func TestSpendFollowsUTCDaysAndMonths(t *testing.T) {
+	m := NewMemory()
+	m.AddSpend("a", noon, 3)
+	m.AddSpend("b", noon, 100)
+	tomorrow := noon.Add(12 * time.Hour).In(time.FixedZone("west", -8*3600))
+	m.AddSpend("a", tomorrow, 4)
+
+	assert.Equal(t, Spend{Day: 3, Month: 7}, m.Spend("a", noon))
+	assert.Equal(t, Spend{Day: 4, Month: 7}, m.Spend("a", tomorrow))
+	assert.Zero(t, m.Spend("a", tomorrow.Add(24*time.Hour)))
+	assert.Zero(t, m.Spend("unseen", noon))
+}
+
+func TestSpendSaturates(t *testing.T) {
+	m := NewMemory()
+	for range 3 {
+		m.AddSpend("a", noon, math.MaxInt64/2)
+	}
+	assert.Equal(t, price.Money(math.MaxInt64), m.Spend("a", noon).Day)
+}
+
+func TestRateMatchesAListOfEvents(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	m := NewMemory()
+	tokensAt := map[time.Time]int64{}
+	now := noon
+	for range 1000 {
+		now = now.Add(time.Duration(1 + random.Int64N(int64(5*time.Second))))
+		tokensAt[now] = random.Int64N(1000)
+		m.AddRate("batch", now, Rate{Requests: 1, Tokens: tokensAt[now]})
+
+		var want Rate
+		for at, tokens := range tokensAt {
+			if now.Unix()-at.Unix() < 60 {
+				want.Requests++
+				want.Tokens += tokens
+			}
+		}
+		require.Equal(t, want, m.Rate("batch", now))
+	}
+	assert.Zero(t, m.Rate("batch", now.Add(time.Minute)))
+	assert.Zero(t, m.Rate("critical", now))
+}
+
+func TestAFloodOfTenantsSparesTheActiveOne(t *testing.T) {
+	m := NewMemory()
+	m.AddSpend("active", noon, 5)
+	for i := range 2 * maxTenants {
+		m.AddSpend(strconv.Itoa(i), noon, 1)
+		require.Equal(t, price.Money(5), m.Spend("active", noon).Day)
+	}
+	assert.Equal(t, maxTenants, m.tenants.Len())
+}
