@@ -14,6 +14,9 @@ type Identity struct {
 	Pod           string
 	PodUID        string
 	Node          string
+	// OwnerKind is the kind of the pod's owner, such as Deployment; Name is
+	// then that owner's name. It is empty for a bare pod.
+	OwnerKind string
 
 	// Name is the workload as people call it: the pod's owner, the systemd
 	// unit, or the script or executable. It is stable across restarts.
@@ -33,4 +36,22 @@ type Identity struct {
 	TrustContext bool
 	// CaptureContent lets prompts, replies and tool data into spans.
 	CaptureContent bool
+
+	tracked *tracked // Nil unless a Resolver made this Identity.
+}
+
+// Current returns the newest Identity of the same process. It differs from id
+// when the pod's metadata arrived late or was edited. It is cheap, and still
+// works after the process has gone.
+func (id *Identity) Current() *Identity {
+	if id.tracked == nil {
+		return id
+	}
+	return id.tracked.current()
+}
+
+// IsServer reports whether the process has a listening TCP socket. The answer
+// is cached, and a "no" is checked again every few seconds.
+func (id *Identity) IsServer() bool {
+	return id.tracked != nil && id.tracked.isServer()
 }

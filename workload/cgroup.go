@@ -1,0 +1,64 @@
+package workload
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// cgroupPath is a process's cgroup v2 path as the daemon sees it. From inside
+// a cgroup namespace it starts with "/.." and lacks the ancestors that the two
+// share, so nothing here depends on "kubepods" or the QoS class.
+type cgroupPath string
+
+var (
+	// Static pods have a hash without separators for a UID.
+	podDirectory       = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){4}[0-9a-f]{8})(?:\.slice|$)`)
+	containerDirectory = regexp.MustCompile(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$`)
+)
+
+// podUID takes the outermost pod: a container can name the cgroups below it.
+func (c cgroupPath) podUID() string {
+	return strings.ReplaceAll(c.outermost(podDirectory), "_", "-")
+}
+
+func (c cgroupPath) containerID() string { return c.outermost(containerDirectory) }
+
+func (c cgroupPath) outermost(directory *regexp.Regexp) string {
+	for name := range strings.SplitSeq(string(c), "/") {
+		if found := directory.FindStringSubmatch(name); found != nil {
+			return found[1]
+		}
+	}
+	return ""
+}
+
+// unit returns the innermost systemd service or scope.
+func (c cgroupPath) unit() string {
+	for _, name := range slices.Backward(strings.Split(string(c), "/")) {
+		if kind := path.Ext(name); kind == ".service" || kind == ".scope" {
+			return name
+		}
+	}
+	return ""
+}
+
+// service names the systemd service that the process is directly in.
+func (c cgroupPath) service() string {
+	if name, ok := strings.CutSuffix(path.Base(string(c)), ".service"); ok {
+		return name
+	}
+	return ""
+}
+
+// lineage returns the path and those of its ancestors.
+func (c cgroupPath) lineage() []string {
+	paths := []string{string(c)}
+	for end := len(c) - 1; end > 0; end-- {
+		if c[end] == '/' {
+			paths = append(paths, string(c[:end]))
+		}
+	}
+	return paths
+}

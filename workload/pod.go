@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Labels or annotations whose names are fixed.
+const (
+	observeKey        = "agentopsd.io/observe"
+	enforceKey        = "agentopsd.io/enforce"
+	captureContentKey = "agentopsd.io/capture-content"
+	podTenantsKey     = "agentopsd.io/pod-tenants"
+)
+
+// Metadata is the labels and annotations of a pod or namespace.
+type Metadata struct {
+	Labels      map[string]string
+	Annotations map[string]string
+}
+
+// Pod is what is known of a pod and its namespace. Its maps are read-only.
+type Pod struct {
+	UID, Name, Namespace, Node string
+	OwnerKind, OwnerName       string
+	Meta, NamespaceMeta        Metadata
+	// Containers maps ids to names, once the kubelet has reported them.
+	Containers map[string]string
+	// Partial is set while the API server has yet to describe the pod or its
+	// namespace.
+	Partial bool
+}
+
+// Pods is a source of the node's pods. It must be safe for concurrent use.
+type Pods interface {
+	// Pod answers from memory. The uid is the one in the pod's cgroup name.
+	Pod(uid string) (Pod, bool)
+	// AwaitPod is Pod, but waits briefly for one that is unknown or partial.
+	AwaitPod(uid string) (Pod, bool)
+	// Version changes whenever an answer may have.
+	Version() uint64
+}
+
+// AnnotationKeys lists the annotations that are read. A source of Pods need
+// keep no others.
+func (c KubernetesConfig) AnnotationKeys() []string {
+	return append(c.Keys.all(), observeKey, enforceKey, captureContentKey, podTenantsKey)
+}
+
+func (m Metadata) get(key string) string { return cmp.Or(m.Labels[key], m.Annotations[key]) }
+
+func (m Metadata) flag(key string) *bool {
+	value, err := strconv.ParseBool(strings.TrimSpace(m.get(key)))
+	if err != nil {
+		return nil
+	}
+	return &value
+}
+
+func (m Metadata) settings(keys Keys) Settings {
+	s := keys.read(m.get)
+	s.Enforce, s.CaptureContent = m.flag(enforceKey), m.flag(captureContentKey)
+	return s
+}
+
+// settings merges the namespace's word with the pod's. The pod fills gaps and
+// may be stricter, but bills another tenant only from its namespace's list.
+func (p Pod) settings(keys Keys) Settings {
+	namespace, own := p.NamespaceMeta.settings(keys), p.Meta.settings(keys)
+	if p.Partial {
+		// What is missing may forbid what is here.
+		namespace.CaptureContent, own = nil, Settings{Agent: own.Agent}
+	}
+	merged := namespace.or(own)
+	merged.Agent = cmp.Or(own.Agent, namespace.Agent)
+	merged.Tenant = cmp.Or(namespace.Tenant, p.Namespace)
+	allowed := strings.Fields(strings.ReplaceAll(p.NamespaceMeta.get(podTenantsKey), ",", " "))
+	if own.Tenant != "" && fitsAnyPattern(allowed, own.Tenant) {
+		merged.Tenant = own.Tenant
+	}
+	if isTrue(own.Enforce) {
+		merged.Enforce = own.Enforce
+	}
+	if isFalse(own.CaptureContent) {
+		merged.CaptureContent = own.CaptureContent
+	}
+	return merged
+}
+
+// selection decides which pods are observed.
+type selection struct {
+	KubernetesConfig
+	namespaceLabels, podLabels labels.Selector
+}
+
+func newSelection(c KubernetesConfig) (s selection, err error) {
+	s.KubernetesConfig = c
+	if err = checkPatterns(c.Namespaces); err != nil {
+		return s, fmt.Errorf("namespaces: %w", err)
+	}
+	if err = checkPatterns(c.ExcludeNamespaces); err != nil {
+		return s, fmt.Errorf("exclude_namespaces: %w", err)
+	}
+	if s.namespaceLabels, err = labels.Parse(c.NamespaceSelector); err != nil {
+		return s, fmt.Errorf("namespace_selector: %w", err)
+	}
+	if s.podLabels, err = labels.Parse(c.PodSelector); err != nil {
+		return s, fmt.Errorf("pod_selector: %w", err)
+	}
+	return s, nil
+}
+
+func (s selection) includes(p Pod) bool {
+	if p.Partial && (!s.namespaceLabels.Empty() || !s.podLabels.Empty()) {
+		return false
+	}
+	return (len(s.Namespaces) == 0 || fitsAnyPattern(s.Namespaces, p.Namespace)) &&
+		!fitsAnyPattern(s.ExcludeNamespaces, p.Namespace) &&
+		s.namespaceLabels.Matches(labels.Set(p.NamespaceMeta.Labels)) &&
+		s.podLabels.Matches(labels.Set(p.Meta.Labels)) &&
+		!s.optedOut(p)
+}
+
+// optedOut ignores a pod's own opt-out where its namespace asks for
+// observation or sets limits, which the pod would otherwise escape.
+func (s selection) optedOut(p Pod) bool {
+	if observe := p.NamespaceMeta.flag(observeKey); observe != nil {
+		return !*observe
+	}
+	namespace := p.NamespaceMeta.settings(s.Keys)
+	limited := isTrue(namespace.Enforce) || namespace.GuardPolicy != "" || namespace.Criticality != ""
+	return !limited && isFalse(p.Meta.flag(observeKey))
+}

@@ -1,0 +1,172 @@
+package workload
+
+import (
+	"cmp"
+	"sync"
+	"time"
+)
+
+// serverRecheck is how long "not a server" is believed.
+const serverRecheck = 5 * time.Second
+
+// Resolver maps processes to identities. It is safe for concurrent use.
+type Resolver struct {
+	config    Config
+	selection selection
+	pods      Pods // Nil outside Kubernetes.
+	proc      *procFS
+
+	mu        sync.Mutex
+	processes map[int]*tracked
+}
+
+// NewResolver returns a Resolver. pods is nil outside Kubernetes.
+func NewResolver(config Config, pods Pods) (*Resolver, error) {
+	selection, err := newSelection(config.Kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	return &Resolver{
+		config:    config,
+		selection: selection,
+		pods:      pods,
+		proc:      &procFS{root: "/proc", envNames: config.envNames()},
+		processes: map[int]*tracked{},
+	}, nil
+}
+
+// Admit reports whether a process is to be observed: any outside Kubernetes,
+// and there those of the selected pods. It may wait briefly for a pod's
+// metadata, so it must not run on the capture goroutine.
+func (r *Resolver) Admit(pid int) bool {
+	if r.pods == nil {
+		return true
+	}
+	uid := r.proc.cgroup(pid).podUID()
+	if uid == "" {
+		return false // Gone, or in the daemon's own pod.
+	}
+	pod, known := r.pods.AwaitPod(uid)
+	pod.Partial = pod.Partial || !known
+	return r.selection.includes(pod)
+}
+
+// Seen reads a process while it exists, replacing what was known of its PID.
+func (r *Resolver) Seen(pid int) *Identity {
+	t := r.track(pid)
+	r.mu.Lock()
+	r.processes[pid] = t
+	r.mu.Unlock()
+	return t.current()
+}
+
+// Gone forgets a process. Identities already handed out stay valid.
+func (r *Resolver) Gone(pid int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.processes, pid)
+}
+
+// Lookup returns a process's identity, never nil. One that was not Seen is
+// read now and not remembered.
+func (r *Resolver) Lookup(pid int) *Identity {
+	r.mu.Lock()
+	t := r.processes[pid]
+	r.mu.Unlock()
+	if t == nil {
+		t = r.track(pid)
+	}
+	return t.current()
+}
+
+func (r *Resolver) track(pid int) *tracked {
+	p := r.proc.process(pid)
+	return &tracked{resolver: r, process: p, podUID: p.cgroup.podUID()}
+}
+
+// identify applies the sources of metadata, strongest first: rules, namespace
+// and pod, environment, and what the process is.
+func (r *Resolver) identify(p *process, pod Pod) *Identity {
+	id := &Identity{
+		PID:         p.pid,
+		Executable:  p.executable(),
+		User:        p.user,
+		ContainerID: p.cgroup.containerID(),
+		Namespace:   pod.Namespace,
+		Pod:         pod.Name,
+		PodUID:      pod.UID,
+		Node:        pod.Node,
+		OwnerKind:   pod.OwnerKind,
+		Name:        cmp.Or(pod.OwnerName, pod.Name, clean(p.cgroup.service()), p.script, p.executable()),
+	}
+	id.ContainerName = cmp.Or(pod.Containers[id.ContainerID], p.container)
+
+	var settings Settings
+	for _, rule := range r.config.Rules {
+		if rule.Match.fits(id, p, pod) {
+			settings = settings.or(rule.Settings)
+		}
+	}
+	env := r.config.Env.read(func(name string) string { return p.env[name] })
+	if pod.UID == "" {
+		settings = settings.or(env).or(Settings{Tenant: id.User, Agent: id.Name})
+	} else {
+		settings = settings.or(pod.settings(r.config.Kubernetes.Keys)).
+			or(Settings{Tenant: unknown, Agent: cmp.Or(env.Agent, id.Name)})
+	}
+	settings.applyTo(id)
+	return id
+}
+
+// tracked is the state behind all the identities of one process.
+type tracked struct {
+	resolver *Resolver
+	process  *process
+	podUID   string
+
+	mu            sync.Mutex
+	identity      *Identity
+	version       uint64 // Of the pods, when identity was made.
+	server        bool
+	serverChecked time.Time
+}
+
+func (t *tracked) current() *Identity {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	pods := t.resolver.pods
+	if pods == nil || t.podUID == "" {
+		if t.identity == nil {
+			t.update(Pod{})
+		}
+		return t.identity
+	}
+	if version := pods.Version(); t.identity == nil || version != t.version {
+		t.version = version
+		// A pod that was deleted keeps the identity that it had.
+		if pod, known := pods.Pod(t.podUID); known {
+			t.update(pod)
+		} else if t.identity == nil {
+			t.update(Pod{UID: t.podUID, Partial: true})
+		}
+	}
+	return t.identity
+}
+
+// update keeps the same pointer while nothing changes, for those who cache by it.
+func (t *tracked) update(pod Pod) {
+	id := t.resolver.identify(t.process, pod)
+	id.tracked = t
+	if t.identity == nil || *t.identity != *id {
+		t.identity = id
+	}
+}
+
+func (t *tracked) isServer() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.server && time.Since(t.serverChecked) > serverRecheck {
+		t.server, t.serverChecked = t.resolver.proc.listens(t.process.pid), time.Now()
+	}
+	return t.server
+}
