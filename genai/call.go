@@ -63,7 +63,9 @@ type Context struct {
 	Attempt       int    // Retries before this one, where the SDK says so.
 }
 
-// Prompt is the request side of a call.
+// Prompt is the request side of a call. Unless content is wanted, System and
+// Tools have no sample, and the other samples are taken out of the Call when
+// Sink.CallStarted returns: a sink that needs one for longer copies the Content.
 type Prompt struct {
 	Model  string
 	Stream bool

@@ -14,7 +14,10 @@ func (m Money) Dollars() float64 { return float64(m) / float64(Dollar) }
 type Cost struct {
 	// Priced is false for an unknown model, which is not the same as free.
 	Priced bool
-	Total  Money
+	// UnknownModel is set when tokens were used and no price was found. It is
+	// not set for a call that has no usage, such as one that was refused.
+	UnknownModel bool
+	Total        Money
 	// CacheSavings is what the call would have cost more without caching. It
 	// is negative when cache writes outweigh reads.
 	CacheSavings Money
