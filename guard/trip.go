@@ -28,6 +28,9 @@ type Trip struct {
 	WouldCut  bool   // The cut level was reached without enforcement.
 	ErrorType string // REASONING_DEADLOCK for loops.
 	Summary   string // One sentence that explains the trip.
+	// Scope and Target say what broke the rule. Target is its Breaker.ID.
+	Scope  Scope
+	Target string
 
 	Workload        *workload.Identity
 	Tenant          string
@@ -52,7 +55,7 @@ type TripSink interface {
 type Enforcer interface {
 	// Hold makes each model request of the process wait, until the given time,
 	// for StepStarted to return. A request that is not cut by then is released.
-	// A later call replaces the time.
+	// A later call replaces the time. PID 0 stands for every process in scope.
 	Hold(pid int, until time.Time)
 	// Cut aborts a connection and discards what it has not sent. It fails if
 	// the connection's socket is not proved.

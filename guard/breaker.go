@@ -1,0 +1,209 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// Scope is what a rule counts over and a breaker stops.
+type Scope string
+
+// The scopes.
+const (
+	ScopeConversation Scope = "conversation"
+	ScopeTrace        Scope = "trace"
+	ScopeTenant       Scope = "tenant"
+	ScopeClass        Scope = "class"
+)
+
+// Breaker describes an open breaker.
+type Breaker struct {
+	// ID is the conversation key, trace id, tenant or class that is stopped.
+	ID       string    `json:"id"`
+	Scope    Scope     `json:"scope"`
+	Rule     string    `json:"rule"`
+	Tenant   string    `json:"tenant"`
+	Workload string    `json:"workload"`
+	Summary  string    `json:"summary"`
+	Opened   time.Time `json:"opened"`
+	// Until is when it closes, unless another request comes first.
+	Until time.Time `json:"until"`
+	Cuts  int       `json:"cuts"`
+}
+
+type target struct {
+	scope Scope
+	name  string
+}
+
+func targetOf(scope Scope, step *conversation.Step) target {
+	switch scope {
+	case ScopeTrace:
+		return target{scope, step.Conversation.TraceID.String()}
+	case ScopeTenant:
+		return target{scope, step.Conversation.Tenant}
+	case ScopeClass:
+		return target{scope, classOf(step.Workload)}
+	default:
+		return target{scope, step.Conversation.Key}
+	}
+}
+
+// latched scopes are cut for as long as their breaker is open. Tenants and
+// classes are judged by their use at each request, and the breaker only shows it.
+func (t target) latched() bool { return t.scope == ScopeConversation || t.scope == ScopeTrace }
+
+type breaker struct {
+	*breach
+	workload      *workload.Identity
+	tenant        string
+	opened, until time.Time
+	cuts          int
+	cutAt         int64 // The configured limit that opened it.
+
+	// The rest is set for ScopeConversation.
+	subject  *subject
+	consumed [limitDollars + 1]int64
+	history  history
+}
+
+// history recognises a prompt, and any that extends it.
+type history struct {
+	messages int
+	digest   genai.Digest
+}
+
+func historyOf(messages []genai.Message) history {
+	h := history{messages: len(messages)}
+	for i := range messages {
+		h.digest = h.digest*0x9e3779b97f4a7c15 + messages[i].Digest
+	}
+	return h
+}
+
+// Breakers lists the open breakers, oldest first.
+func (g *Guard) Breakers() []Breaker {
+	list := make([]Breaker, 0, len(g.breakers))
+	for t, b := range g.breakers {
+		list = append(list, Breaker{
+			ID: t.name, Scope: t.scope, Rule: b.rule, Tenant: b.tenant, Workload: b.workload.Name,
+			Summary: b.explain() + ".", Opened: b.opened, Until: b.until, Cuts: b.cuts,
+		})
+	}
+	slices.SortFunc(list, func(a, b Breaker) int { return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.ID, b.ID)) })
+	return list
+}
+
+// Reset closes the breaker with this ID, or all of them if it is empty, and
+// returns how many. A conversation gets its steps, tokens and dollars anew.
+func (g *Guard) Reset(id string) int {
+	n := 0
+	for t, b := range g.breakers {
+		if id != "" && id != t.name {
+			continue
+		}
+		if b.subject != nil {
+			b.subject.forgiven = b.consumed
+		}
+		g.close(b, "it was reset")
+		n++
+	}
+	return n
+}
+
+// checkBreakers reports whether an open breaker has dealt with the request.
+func (g *Guard) checkBreakers(s *subject, step *conversation.Step, now time.Time) bool {
+	if len(g.breakers) == 0 {
+		return false
+	}
+	b := g.breakers[targetOf(ScopeConversation, step)]
+	if b == nil {
+		return false
+	}
+	return g.stop(s, step, b.breach, now)
+}
+
+// stop acts on a breach of a cut level, and reports whether the request was cut.
+func (g *Guard) stop(s *subject, step *conversation.Step, br *breach, now time.Time) bool {
+	if !s.policy.enforced {
+		g.report(s, step, br, notEnforced, now)
+		return false
+	}
+	b := g.breakers[br.target]
+	if b == nil {
+		if br.target.latched() && g.stats.latched.Load() >= int64(g.config.MaxOpenBreakers) {
+			g.report(s, step, br, overCap, now)
+			return false
+		}
+		b = g.open(s, step, br, now)
+	}
+	b.until = now.Add(g.config.CoolDown)
+	g.watch(s, step, now)
+	if br.target.scope == ScopeTenant || br.target.scope == ScopeTrace {
+		g.holds.holdAll(b.until, now)
+	}
+	if err := g.opts.Enforcer.Cut(step.Connection); err != nil {
+		g.stats.failedCuts.Add(1)
+		g.opts.Logger.Debug("cut failed", "pid", step.Workload.PID, "error", err)
+		g.report(s, step, br, cutFailed, now)
+		return false
+	}
+	b.cuts++
+	g.stats.cuts.Add(1)
+	g.report(s, step, br, wasCut, now)
+	return true
+}
+
+func (g *Guard) open(s *subject, step *conversation.Step, br *breach, now time.Time) *breaker {
+	b := &breaker{breach: br, workload: step.Workload, tenant: step.Conversation.Tenant, opened: now}
+	if !br.isLoop() {
+		b.cutAt = s.policy.limits[br.limit].cut
+	}
+	if br.target.scope == ScopeConversation {
+		b.subject, b.consumed, b.history = s, consumed(step), historyOf(step.Call.Prompt.Messages)
+	}
+	g.breakers[br.target] = b
+	g.stats.openOf(br.target).Add(1)
+	return b
+}
+
+// close lets the target start afresh, so that a relapse is reported again.
+func (g *Guard) close(b *breaker, why string) {
+	delete(g.breakers, b.target)
+	g.stats.openOf(b.target).Add(-1)
+	if s := b.subject; s != nil {
+		s.loops, s.reported = loopWatch{}, nil
+	}
+	g.opts.Logger.Info("breaker closed", "scope", b.target.scope, "id", b.target.name, "because", why, "cuts", b.cuts)
+}
+
+func (b *breaker) standsUnder(p *policy) bool {
+	if b.isLoop() {
+		return p.enforced && p.loopAction == Cut && !slices.ContainsFunc(b.tools, p.exempts)
+	}
+	return p.enforced && p.limits[b.limit].cut == b.cutAt
+}
+
+// adoptBreaker moves a breaker to the new conversation that resumes its
+// history, as when a supervisor restarts the agent from a checkpoint.
+func (g *Guard) adoptBreaker(s *subject, step *conversation.Step) {
+	messages := step.Call.Prompt.Messages
+	for old, b := range g.breakers {
+		n := b.history.messages
+		if n < 2 || n > len(messages) || keyOf(b.workload) != keyOf(step.Workload) ||
+			b.tenant != step.Conversation.Tenant || historyOf(messages[:n]) != b.history || !b.subject.ended {
+			continue
+		}
+		delete(g.breakers, old)
+		b.target = targetOf(ScopeConversation, step)
+		s.reported, s.roams = b.subject.reported, true
+		b.subject, b.consumed = s, consumed(step)
+		g.breakers[b.target] = b
+		return
+	}
+}

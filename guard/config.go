@@ -1,0 +1,167 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"time"
+)
+
+// Config is the guard section of the configuration file.
+type Config struct {
+	// Settings apply to every workload, unless a policy changes them.
+	Settings `yaml:",inline"`
+	// Policies are laid over Settings in order; each one that applies counts.
+	Policies []Policy `yaml:"policies"`
+	// NeverCut is the off switch. It overrides every request for enforcement.
+	NeverCut bool `yaml:"never_cut"`
+	// CoolDown is how long a breaker stays open after the last request it cut.
+	CoolDown time.Duration `yaml:"cool_down"`
+	// MaxOpenBreakers caps the conversations and traces that are cut at once.
+	MaxOpenBreakers int `yaml:"max_open_breakers"`
+}
+
+// Settings say how a workload is judged. What is left out is inherited.
+type Settings struct {
+	// Preset is "default" or "strict". It replaces inherited values, and the
+	// other fields replace the preset's.
+	Preset  string `yaml:"preset"`
+	Enforce *bool  `yaml:"enforce"`
+	Loops   Loops  `yaml:"loops"`
+	Limits  Limits `yaml:"limits"`
+}
+
+// Policy is Settings for the workloads that match it or ask for it by name.
+type Policy struct {
+	Name     string `yaml:"name"`
+	Match    Match  `yaml:"match"`
+	Settings `yaml:",inline"`
+}
+
+// Match selects workloads by shell patterns, all of which must match.
+type Match struct {
+	Tenant      string `yaml:"tenant"`
+	Namespace   string `yaml:"namespace"`
+	Workload    string `yaml:"workload"`
+	Agent       string `yaml:"agent"`
+	Criticality string `yaml:"criticality"`
+}
+
+// Loops configures loop detection.
+type Loops struct {
+	// Action is the furthest that a loop goes: "cut", "alert" or "ignore".
+	Action Action `yaml:"action"`
+	// ExemptTools are shell patterns of tools that may repeat for ever.
+	ExemptTools []string `yaml:"exempt_tools"`
+	// SlowPoll is the time from which any repeated tool may be waiting for
+	// something, and so is never cut.
+	SlowPoll time.Duration `yaml:"slow_poll"`
+}
+
+// Limits are allowances. Nil inherits; an empty Threshold lifts the limit.
+type Limits struct {
+	Steps                  *Threshold `yaml:"steps"`
+	Tokens                 *Threshold `yaml:"tokens"`
+	Dollars                *Threshold `yaml:"dollars"`
+	TenantDollarsPerDay    *Threshold `yaml:"tenant_dollars_per_day"`
+	TenantDollarsPerMonth  *Threshold `yaml:"tenant_dollars_per_month"`
+	ClassRequestsPerMinute *Threshold `yaml:"class_requests_per_minute"`
+	ClassTokensPerMinute   *Threshold `yaml:"class_tokens_per_minute"`
+}
+
+// Threshold holds the amounts at which a limit alerts and cuts; 0 is never.
+type Threshold struct {
+	Alert float64 `yaml:"alert"`
+	Cut   float64 `yaml:"cut"`
+}
+
+const (
+	presetDefault = "default"
+	presetStrict  = "strict"
+
+	ignore Action = "ignore"
+)
+
+// DefaultConfig alerts on loops, cuts them under enforcement, and sets no limit.
+func DefaultConfig() Config {
+	return Config{CoolDown: 5 * time.Minute, MaxOpenBreakers: 100}
+}
+
+// Validate reports the first fault, starting with the key that holds it.
+func (c Config) Validate() error {
+	if c.CoolDown < time.Second {
+		return fmt.Errorf("cool_down: must be at least 1s, not %s", c.CoolDown)
+	}
+	if c.MaxOpenBreakers < 1 {
+		return errors.New("max_open_breakers: must be at least 1; never_cut switches cutting off")
+	}
+	if err := c.validate(); err != nil {
+		return err
+	}
+	for i, p := range c.Policies {
+		if p.Name == "" && p.Match == (Match{}) {
+			return fmt.Errorf("policies[%d]: needs a name or a match", i)
+		}
+		m := p.Match
+		if err := validatePatterns(m.Tenant, m.Namespace, m.Workload, m.Agent, m.Criticality); err != nil {
+			return fmt.Errorf("policies[%d].match: %w", i, err)
+		}
+		if err := p.validate(); err != nil {
+			return fmt.Errorf("policies[%d].%w", i, err)
+		}
+	}
+	return nil
+}
+
+func (s Settings) validate() error {
+	switch s.Preset {
+	case "", presetDefault, presetStrict:
+	default:
+		return fmt.Errorf("preset: must be default or strict, not %q", s.Preset)
+	}
+	switch s.Loops.Action {
+	case "", Cut, Alert, ignore:
+	default:
+		return fmt.Errorf("loops.action: must be cut, alert or ignore, not %q", s.Loops.Action)
+	}
+	if s.Loops.SlowPoll < 0 {
+		return errors.New("loops.slow_poll: must not be negative")
+	}
+	if err := validatePatterns(s.Loops.ExemptTools...); err != nil {
+		return fmt.Errorf("loops.exempt_tools: %w", err)
+	}
+	for kind, t := range s.Limits.byKind() {
+		if err := t.validate(limitKinds[kind].unit); err != nil {
+			return fmt.Errorf("limits.%s: %w", limitKinds[kind].rule, err)
+		}
+	}
+	return nil
+}
+
+func (t *Threshold) validate(u unit) error {
+	if t == nil {
+		return nil
+	}
+	for _, v := range []float64{t.Alert, t.Cut} {
+		switch {
+		case !(v >= 0 && v <= u.largest()):
+			return fmt.Errorf("must be between 0 and %g, not %g", u.largest(), v)
+		case u != dollars && v != math.Trunc(v):
+			return fmt.Errorf("must be a whole number, not %g", v)
+		}
+	}
+	if t.Cut > 0 && t.Alert > t.Cut {
+		return fmt.Errorf("alert (%g) is above cut (%g)", t.Alert, t.Cut)
+	}
+	return nil
+}
+
+func validatePatterns(patterns ...string) error {
+	for _, p := range patterns {
+		if _, err := path.Match(p, ""); err != nil {
+			return fmt.Errorf("%q: %w", p, err)
+		}
+	}
+	return nil
+}

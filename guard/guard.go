@@ -1,0 +1,151 @@
+package guard
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/quota"
+)
+
+// Options connect a Guard to the rest of the daemon.
+type Options struct {
+	// Enforce asks for cuts in every workload that no policy excepts.
+	Enforce  bool
+	Enforcer Enforcer
+	// Meter is fed by the guard, which adds each call's spend and rate.
+	Meter  quota.Meter
+	Sinks  []TripSink
+	Logger *slog.Logger
+	// Now defaults to time.Now.
+	Now func() time.Time
+}
+
+// Guard is a conversation.Sink that judges each request before it leaves. All
+// its methods but those of its Collector belong to the capture goroutine.
+type Guard struct {
+	config Config
+	opts   Options
+
+	subjects map[*conversation.Conversation]*subject
+	breakers map[target]*breaker
+	// notices remember what was reported about traces, tenants and classes.
+	notices map[noticeKey]notice
+	holds   holds
+	stats   stats
+}
+
+// subject is what the guard knows about one conversation.
+type subject struct {
+	policy     policy
+	configured bool // False once a new Config has made policy stale.
+	pid        int
+	roams      bool // It has used more than one process.
+	ended      bool
+	loops      loopWatch
+	reported   map[string]outcome // By limit, or loopNotice.
+	// forgiven is the use that an operator's reset has written off.
+	forgiven [limitDollars + 1]int64
+}
+
+// New returns a Guard for a valid Config.
+func New(config Config, opts Options) *Guard {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Guard{
+		config:   config,
+		opts:     opts,
+		subjects: map[*conversation.Conversation]*subject{},
+		breakers: map[target]*breaker{},
+		notices:  map[noticeKey]notice{},
+		holds:    newHolds(opts.Enforcer),
+	}
+}
+
+// Reconfigure switches to a valid Config. History is kept, and so are the
+// breakers that the new Config would have opened too.
+func (g *Guard) Reconfigure(config Config) {
+	g.config = config
+	for _, s := range g.subjects {
+		s.configured = false
+	}
+	for _, b := range g.breakers {
+		if p := g.policyFor(b.workload, b.tenant); !b.standsUnder(&p) {
+			g.close(b, "the configuration changed")
+		}
+	}
+	g.reconsiderHolds(g.opts.Now())
+}
+
+// Tick closes breakers that have cooled down and renews holds. Call it about
+// once a second: holds lapse without it.
+func (g *Guard) Tick(now time.Time) {
+	for _, b := range g.breakers {
+		if !now.Before(b.until) {
+			g.close(b, "it cooled down")
+		}
+	}
+	for key, n := range g.notices {
+		if !now.Before(n.until) {
+			delete(g.notices, key)
+		}
+	}
+	g.holds.renew(now)
+}
+
+// StepStarted gives the verdict on a request.
+func (g *Guard) StepStarted(step *conversation.Step) {
+	now := g.opts.Now()
+	s := g.subjectOf(step)
+	g.ProcessSeen(step.Workload)
+	s.roams = s.roams || s.pid != step.Workload.PID
+	if s.policy.cutsByLimit() {
+		g.watch(s, step, now)
+	}
+	if g.checkBreakers(s, step, now) || g.checkLoops(s, step, now) || g.checkLimits(s, step, now) {
+		return
+	}
+	g.opts.Meter.AddRate(classOf(step.Workload), now, quota.Rate{Requests: 1})
+}
+
+// StepEnded meters a call.
+func (g *Guard) StepEnded(step *conversation.Step) {
+	now := g.opts.Now()
+	if cost := step.Cost.Total; cost > 0 {
+		g.opts.Meter.AddSpend(step.Conversation.Tenant, now, cost)
+	}
+	if n := step.Call.Usage.Input + step.Call.Usage.Output; n > 0 {
+		g.opts.Meter.AddRate(classOf(step.Workload), now, quota.Rate{Tokens: n})
+	}
+	if s := g.subjects[step.Conversation]; s != nil {
+		g.alertOnUsage(s, step, now)
+	}
+}
+
+// ConversationEnded forgets a conversation. Its breaker, if open, stays.
+func (g *Guard) ConversationEnded(c *conversation.Conversation) {
+	if s := g.subjects[c]; s != nil {
+		s.ended = true
+		delete(g.subjects, c)
+	}
+}
+
+// ToolEnded does nothing: tools are judged with the request that brings their results.
+func (*Guard) ToolEnded(*conversation.ToolExecution) {}
+
+// RetrievalEnded does nothing.
+func (*Guard) RetrievalEnded(*conversation.Retrieval) {}
+
+func (g *Guard) subjectOf(step *conversation.Step) *subject {
+	s := g.subjects[step.Conversation]
+	if s == nil {
+		s = &subject{pid: step.Workload.PID}
+		g.subjects[step.Conversation] = s
+		g.adoptBreaker(s, step)
+	}
+	if !s.configured {
+		s.policy, s.configured = g.policyFor(step.Workload, step.Conversation.Tenant), true
+	}
+	return s
+}

@@ -1,0 +1,93 @@
+package guard
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+const (
+	defaultClass    = "default"
+	defaultSlowPoll = 10 * time.Second
+)
+
+// policy is the outcome of every setting that applies to one workload and tenant.
+type policy struct {
+	enforced    bool
+	textbook    bool // Repeating a call trips, whatever its result.
+	loopAction  Action
+	exemptTools []string
+	slowPoll    time.Duration
+	limits      [limitCount]allowance
+}
+
+// allowance is a Threshold in the limit's own unit.
+type allowance struct{ alert, cut int64 }
+
+func (g *Guard) policyFor(w *workload.Identity, tenant string) policy {
+	p := policy{enforced: g.opts.Enforce, loopAction: Cut, slowPoll: defaultSlowPoll}
+	p.apply(&g.config.Settings)
+	p.enforced = p.enforced || g.opts.Enforce || w.Enforce
+	if w.GuardPolicy == presetStrict {
+		p.apply(&Settings{Preset: presetStrict})
+	}
+	for i := range g.config.Policies {
+		c := &g.config.Policies[i]
+		if (c.Name != "" && c.Name == w.GuardPolicy) || c.Match.selects(w, tenant) {
+			p.apply(&c.Settings)
+		}
+	}
+	p.enforced = p.enforced && !g.config.NeverCut
+	return p
+}
+
+func (p *policy) apply(s *Settings) {
+	switch s.Preset {
+	case presetStrict:
+		p.textbook = true
+		p.limits[limitSteps] = allowance{cut: 20}
+		p.limits[limitDollars] = allowance{alert: int64(price.Dollar / 2)}
+	case presetDefault:
+		p.textbook = false
+		p.limits[limitSteps], p.limits[limitDollars] = allowance{}, allowance{}
+	}
+	if s.Enforce != nil {
+		p.enforced = *s.Enforce
+	}
+	p.loopAction = cmp.Or(s.Loops.Action, p.loopAction)
+	p.slowPoll = cmp.Or(s.Loops.SlowPoll, p.slowPoll)
+	if s.Loops.ExemptTools != nil {
+		p.exemptTools = s.Loops.ExemptTools
+	}
+	for kind, t := range s.Limits.byKind() {
+		if t != nil {
+			u := limitKinds[kind].unit
+			p.limits[kind] = allowance{alert: u.amount(t.Alert), cut: u.amount(t.Cut)}
+		}
+	}
+}
+
+// cutsByLimit reports whether any request may turn out to be one too many.
+func (p *policy) cutsByLimit() bool {
+	return p.enforced && slices.ContainsFunc(p.limits[:], func(a allowance) bool { return a.cut > 0 })
+}
+
+func (p *policy) exempts(tool string) bool {
+	return slices.ContainsFunc(p.exemptTools, func(pattern string) bool { return matches(pattern, tool) })
+}
+
+func (m Match) selects(w *workload.Identity, tenant string) bool {
+	return m != Match{} && matches(m.Tenant, tenant) && matches(m.Namespace, w.Namespace) &&
+		matches(m.Workload, w.Name) && matches(m.Agent, w.Agent) && matches(m.Criticality, classOf(w))
+}
+
+func matches(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name) // Validate has checked the pattern.
+	return ok || pattern == "" || pattern == "*"
+}
+
+func classOf(w *workload.Identity) string { return cmp.Or(w.Criticality, defaultClass) }
