@@ -1,0 +1,71 @@
+# sudo resets PATH, so Go is also sought on the calling user's own and in its usual places.
+ifeq ($(shell command -v go),)
+USER_GO := $(if $(SUDO_USER),$(shell sudo -iu $(SUDO_USER) bash -ic 'command -v go' 2>/dev/null </dev/null | grep '/go$$'))
+export PATH := $(PATH):$(patsubst %/go,%:,$(USER_GO))/usr/local/go/bin:/snap/bin
+endif
+export AGENTOPSD_TOOLS ?= $(HOME)/.cache/agentopsd-tools
+export CGO_ENABLED := 0
+SHELL := /bin/bash
+
+ROOT := $(filter 0,$(shell id -u))
+# Under sudo, build as the calling user, so that the checkout and Go's caches stay theirs.
+AS_USER := $(if $(and $(ROOT),$(SUDO_USER)),sudo -Hu $(SUDO_USER) env "PATH=$(PATH)" CGO_ENABLED=0)
+# Tests that load BPF programs are compiled by the user and run as root.
+AS_ROOT := $(if $(ROOT),,-exec "sudo -H env 'PATH=$(PATH)' CI=$(CI) SOAK=$(SOAK) AGENTOPSD_TOOLS=$(AGENTOPSD_TOOLS) AGENTOPSD_BIN=$(CURDIR)/bin/agentopsd")
+
+KERNEL_TESTS := ./probe/... ./e2e/...
+UNIT_TESTS = $$(go list ./... | grep -vE '/(probe|e2e)(/|$$)')
+MODULES = $$(find . -name go.mod -not -path './.cache/*' -printf '%h\n')
+LINT := $(AGENTOPSD_TOOLS)/lint/bin/golangci-lint
+SOAK ?= 30m
+DATA ?= ../shared/data
+
+.PHONY: build demo setup setup-full test test-all test-unit test-race bench soak lint generate check-bpf score clean
+
+build: ## The static binary, bin/agentopsd
+	$(AS_USER) go build -ldflags='-s -w' -o bin/agentopsd ./cmd/agentopsd
+
+demo: build ## A healthy and a looping agent under the real probes; needs root
+	$(AS_USER) go build -o bin/mockprovider ./internal/mockprovider/cmd/mockprovider
+	@command -v python3 >/dev/null || { . scripts/lib.sh && apt_install python3; }
+	@demo/demo.sh
+
+setup: ## Install what `make test` needs, from Debian and npm
+	@for script in scripts/setup/*.sh; do bash $$script || exit; done
+
+setup-full: setup ## Install what `make test-all` needs as well, with micromamba
+	@for script in scripts/setup-full/*.sh; do bash $$script || exit; done
+
+test-unit: ## The tests that need no root
+	go test $(UNIT_TESTS)
+
+test-race: ## The same, under the race detector
+	CGO_ENABLED=1 go test -race $(UNIT_TESTS)
+
+test: setup build test-unit ## Unit, kernel and end-to-end tests
+	go test $(AS_ROOT) -count=1 -timeout 15m $(KERNEL_TESTS)
+
+test-all: setup-full build ## Those, and the tests that need conda-forge or a guest
+	go test $(AS_ROOT) -tags full -count=1 -timeout 30m ./...
+
+bench: setup-full build ## Every benchmark, each beside its baseline; BENCH and PKG narrow it
+	go test $(AS_ROOT) -tags full -p 1 -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 300ms $(or $(PKG),./...)
+
+soak: setup build ## Steady traffic for SOAK (30m), which must leave memory flat
+	SOAK=$(SOAK) go test $(AS_ROOT) -count=1 -timeout 0 -v -tags soak -run TestSoak ./e2e/faults
+
+lint: ## golangci-lint on every module
+	@bash scripts/setup-full/lint.sh
+	@for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+
+generate: ## Rebuild the BPF objects from their sources
+	@. scripts/lib.sh && apt_install clang-19 llvm-19 libbpf-dev
+	go generate ./bpf
+
+check-bpf: generate ## Fail if the committed BPF objects differ from their sources
+	git diff --exit-code --stat -- bpf
+
+clean:
+	rm -rf bin dist
+
+-include deploy/targets.mk

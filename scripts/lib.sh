@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Shared by the set-up scripts: source it, do not run it.
+set -euo pipefail
+
+TOOLS=${AGENTOPSD_TOOLS:-$HOME/.cache/agentopsd-tools}
+mkdir -p "$TOOLS"
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# apt_install PACKAGE... installs those that are missing.
+apt_install() {
+	local package missing=()
+	for package; do
+		[ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+	as_root "${apt[@]}" update
+	as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# once DIR SPEC COMMAND... runs COMMAND unless it has already built $TOOLS/DIR from SPEC.
+once() {
+	local stamp=$TOOLS/$1/.installed spec=$2
+	shift 2
+	[ "$(cat "$stamp" 2>/dev/null)" != "$spec" ] || return 0
+	"$@"
+	echo "$spec" >"$stamp"
+}
+
+# npm_install DIR PACKAGE... installs into $TOOLS/DIR/node_modules.
+npm_install() {
+	local dir=$1
+	shift
+	command -v npm >/dev/null || apt_install nodejs npm
+	once "$dir" "$*" npm install --prefix "$TOOLS/$dir" --no-audit --no-fund --loglevel=error "$@"
+}
+
+# conda_install DIR PACKAGE... makes $TOOLS/DIR an environment from conda-forge.
+conda_install() {
+	local dir=$1
+	shift
+	if ! command -v micromamba >/dev/null; then
+		echo "micromamba is needed for '$dir': see https://mamba.readthedocs.io" >&2
+		return 1
+	fi
+	once "$dir" "$*" micromamba create -q -y -p "$TOOLS/$dir" --override-channels -c conda-forge "$@"
+}
