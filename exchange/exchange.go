@@ -90,3 +90,11 @@ type Observer interface {
 	// End is called once, last. Err is nil when the reply was complete.
 	End(at time.Time, err error)
 }
+
+// Tentative is an Observer that was opened on suspicion, such as one of a
+// Headless exchange. Its connection is of interest only if it is Recognized.
+type Tentative interface {
+	// Recognized is called after End. It reports whether the documents
+	// belonged to an API that is read.
+	Recognized() bool
+}

@@ -1,0 +1,191 @@
+package tlsparse
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/agentopsd/agentopsd/exchange"
+)
+
+// call is an exchange that is being observed. A nil call is one that is
+// skipped: like a call that has ended, it ignores everything.
+type call struct {
+	conn     *Conn
+	observer exchange.Observer // Nil once ended.
+	inbound  bool
+	bodies   [2]body // By exchange.Side.
+	damage   error   // Why the reply is incomplete, whatever follows.
+}
+
+// open offers a request to the Opener.
+func (c *Conn) open(request *exchange.Request) *call {
+	if request.Inbound && request.Header.Get("Traceparent") == "" {
+		c.untraced = true
+		c.skippedCalls++
+		return nil
+	}
+	if c.openCalls >= maxOpenCalls {
+		c.count(errOpenCalls)
+		return nil
+	}
+	if !c.reserve(callMemory) {
+		c.count(errMemory)
+		return nil
+	}
+	observer := c.opener.Open(request)
+	if observer == nil {
+		c.release(callMemory)
+		c.skippedCalls++
+		return nil
+	}
+	c.openCalls++
+	x := &call{conn: c, observer: observer, inbound: request.Inbound}
+	for side := range x.bodies {
+		x.bodies[side].out = documents{call: x, side: exchange.Side(side)}
+	}
+	x.bodies[exchange.Client].start(request.Header)
+	if _, tentative := observer.(exchange.Tentative); !tentative {
+		x.provedUseful()
+	}
+	return x
+}
+
+func (x *call) provedUseful() {
+	c := x.conn
+	c.everOpened, c.skippedCalls, c.skippedBytes = true, 0, 0
+	c.wanted = c.wanted || !x.inbound
+}
+
+func (x *call) live() bool { return x != nil && x.observer != nil }
+
+func (x *call) respond(status int, header http.Header) {
+	if x.live() {
+		x.observer.Response(x.conn.now, status, header)
+		x.bodies[exchange.Server].start(header)
+	}
+}
+
+func (x *call) write(side exchange.Side, p []byte) {
+	if x.live() && len(p) > 0 {
+		x.bodies[side].write(p)
+	}
+}
+
+// skip reports a hole in a body that goes on afterwards.
+func (x *call) skip(side exchange.Side) {
+	if x.live() {
+		x.bodies[side].skip()
+	}
+}
+
+// finish ends one side's body: cleanly if err is nil.
+func (x *call) finish(side exchange.Side, err error) {
+	if x.live() {
+		x.bodies[side].finish(err)
+	}
+}
+
+// end ends the exchange: with a complete reply if err is nil.
+func (x *call) end(err error) {
+	if !x.live() {
+		return
+	}
+	if err == nil {
+		x.finish(exchange.Client, exchange.ErrReset) // The server did not wait for the rest.
+	} else {
+		x.finish(exchange.Client, err)
+	}
+	x.finish(exchange.Server, err)
+	if x.damage != nil {
+		err = x.damage
+	}
+	c, observer := x.conn, x.observer
+	x.observer = nil
+	c.openCalls--
+	c.release(callMemory)
+	observer.End(c.now, err)
+	if tentative, ok := observer.(exchange.Tentative); ok {
+		if tentative.Recognized() {
+			x.provedUseful()
+		} else {
+			c.skippedCalls++
+		}
+	}
+}
+
+// documents delivers one side's documents to the observer.
+type documents struct {
+	call *call
+	side exchange.Side
+	open bool
+}
+
+func (d *documents) begin(event string) {
+	d.open = true
+	d.call.observer.Begin(d.side, d.call.conn.now, event)
+}
+
+// write begins an unnamed document if none is open.
+func (d *documents) write(p []byte) {
+	if len(p) == 0 {
+		return
+	}
+	if !d.open {
+		d.begin("")
+	}
+	d.call.observer.Write(d.side, d.call.conn.now, p)
+}
+
+func (d *documents) finish() {
+	if d.open {
+		d.open = false
+		d.call.observer.Finish(d.side, d.call.conn.now)
+	}
+}
+
+func (d *documents) lost(err error) {
+	d.open = false
+	if d.side == exchange.Server && d.call.damage == nil {
+		d.call.damage = err
+	}
+	d.call.conn.count(err)
+	d.call.observer.Lost(d.side, d.call.conn.now, err)
+}
+
+// locate fills in where a request goes, from its target and its Host header
+// or :authority. An absolute target, as sent to a proxy, names the host itself.
+func (c *Conn) locate(request *exchange.Request, target, authority string) {
+	port := 80
+	if c.options.TLS {
+		port = 443
+	}
+	if !strings.HasPrefix(target, "/") {
+		if u, err := url.Parse(target); err == nil && u.Host != "" {
+			target, authority, port = u.RequestURI(), u.Host, 80
+			if u.Scheme == "https" || u.Scheme == "wss" {
+				port = 443
+			}
+		}
+	}
+	request.Path, request.RawQuery, _ = strings.Cut(target, "?")
+
+	if authority == "" {
+		authority = c.options.ServerName
+		if remote := c.options.Remote; remote.IsValid() {
+			port = int(remote.Port())
+			if authority == "" {
+				authority = remote.Addr().Unmap().String()
+			}
+		}
+	}
+	if host, digits, err := net.SplitHostPort(authority); err == nil {
+		authority = host
+		if n, err := strconv.ParseUint(digits, 10, 16); err == nil {
+			port = int(n)
+		}
+	}
+	request.Host, request.Port = strings.ToLower(strings.Trim(authority, "[]")), port
+}

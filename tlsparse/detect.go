@@ -1,0 +1,53 @@
+package tlsparse
+
+// openingSize is how many bytes it takes to tell the protocols apart.
+const openingSize = 9
+
+// detector finds out which protocol a connection speaks and hands over to it.
+type detector struct {
+	conn      *Conn
+	midstream bool
+	openings  [2]fixed // By Direction.
+}
+
+func (d *detector) data(dir Direction, p []byte) {
+	c := d.conn
+	if d.midstream {
+		if found := d.joinAt(dir, p); found != nil {
+			c.protocol = found
+			c.feed(dir, p)
+		}
+		return
+	}
+	earlier := d.openings[dir].have
+	opening, _ := d.openings[dir].fill(p, openingSize)
+	if opening == nil {
+		return
+	}
+	c.protocol = d.startingWith(dir, opening)
+	other := &d.openings[dir.opposite()]
+	c.feed(dir.opposite(), other.bytes[:other.have])
+	c.feed(dir, opening[:earlier])
+	c.feed(dir, p)
+}
+
+// startingWith returns the protocol whose first bytes these are, or nil.
+func (d *detector) startingWith(dir Direction, opening []byte) protocol {
+	switch {
+	case startsWithMethod(opening):
+		return newHTTP1(d.conn, dir)
+	}
+	return nil
+}
+
+// joinAt returns the protocol in which p starts a message, or nil.
+func (d *detector) joinAt(dir Direction, p []byte) protocol {
+	switch {
+	case startsWithRequestLine(p):
+		return newHTTP1(d.conn, dir)
+	}
+	return nil
+}
+
+func (d *detector) gap(Direction, uint64) { d.midstream = true }
+func (d *detector) close()                {}

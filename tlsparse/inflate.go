@@ -1,0 +1,178 @@
+package tlsparse
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"sync"
+	"time"
+)
+
+// inflater pushes bytes through a decompressor that wants to pull them, by
+// running it as a coroutine.
+//
+// When the Budget has no room for another decompressor, the compressed bytes
+// are kept with their times instead, and are replayed by drain.
+type inflater struct {
+	conn   *Conn
+	coding *coding
+	emit   func([]byte) error
+
+	reserved int
+	next     func() ([]byte, bool) // Yields output, or nil to ask for input.
+	stop     func()
+	yield    func([]byte) bool
+	input    []byte
+	atEOF    bool
+	err      error // The decompressor's result.
+
+	deferred      buffer // Records of time, length and bytes.
+	deferredSince time.Time
+
+	consumed, produced int
+}
+
+const deferredHeaderSize = 8 + 4
+
+func (f *inflater) write(p []byte) error {
+	if f.next == nil && (f.deferred != nil || !f.reserve(p[0])) {
+		return f.keep(p)
+	}
+	return f.run(p)
+}
+
+func (f *inflater) reserve(first byte) bool {
+	options := &f.conn.options
+	size := f.coding.memory(first)
+	if !options.Budget.decoders.take(options.Owner, size) {
+		return false
+	}
+	f.reserved = size
+	return true
+}
+
+func (f *inflater) keep(p []byte) error {
+	if len(f.deferred)+len(p) > maxDeferred {
+		return errMemory
+	}
+	if f.deferred == nil {
+		f.deferredSince = f.conn.now
+	}
+	var header [deferredHeaderSize]byte
+	binary.NativeEndian.PutUint64(header[:], uint64(f.conn.now.Sub(f.deferredSince)))
+	binary.NativeEndian.PutUint32(header[8:], uint32(len(p)))
+	if err := f.deferred.add(f.conn, header[:]); err != nil {
+		return err
+	}
+	return f.deferred.add(f.conn, p)
+}
+
+// drain decodes what is left, given that no more input will come.
+func (f *inflater) drain() error {
+	if err := f.replay(); err != nil {
+		return err
+	}
+	f.atEOF = true
+	return f.run(nil)
+}
+
+func (f *inflater) replay() error {
+	defer func(now time.Time) { f.conn.now = now }(f.conn.now)
+	for records := f.deferred; len(records) > 0; {
+		f.conn.now = f.deferredSince.Add(time.Duration(binary.NativeEndian.Uint64(records)))
+		end := deferredHeaderSize + int(binary.NativeEndian.Uint32(records[8:]))
+		if err := f.run(records[deferredHeaderSize:end]); err != nil {
+			return err
+		}
+		records = records[end:]
+	}
+	return nil
+}
+
+// run resumes the decompressor until it has used all of p.
+func (f *inflater) run(p []byte) error {
+	if f.next == nil {
+		f.next, f.stop = iter.Pull(f.decode)
+	}
+	f.input = p
+	f.consumed += len(p)
+	defer func() { f.input = nil }()
+	for {
+		output, running := f.next()
+		if !running {
+			return f.err
+		}
+		if output == nil {
+			return nil
+		}
+		if err := f.account(len(output)); err != nil {
+			return err
+		}
+		if err := f.emit(output); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *inflater) account(n int) error {
+	f.produced += n
+	if f.produced > maxDecompressed {
+		return errDecompressed
+	}
+	excess := min(n, f.produced-freeExpansion-freeRatio*f.consumed)
+	if excess > 0 && !f.conn.options.Budget.excess.AllowN(f.conn.now, excess) {
+		return errRatio
+	}
+	return nil
+}
+
+func (f *inflater) free() {
+	if f.stop != nil {
+		f.stop()
+	}
+	f.deferred.free(f.conn)
+	f.conn.options.Budget.decoders.give(f.conn.options.Owner, f.reserved)
+}
+
+type inflateBuffers struct {
+	in      *bufio.Reader
+	scratch [8 << 10]byte
+}
+
+var inflateBufferPool = sync.Pool{New: func() any { return &inflateBuffers{in: bufio.NewReader(nil)} }}
+
+// decode is the coroutine. It alone calls Read and Write.
+func (f *inflater) decode(yield func([]byte) bool) {
+	buffers := inflateBufferPool.Get().(*inflateBuffers)
+	f.yield = yield
+	buffers.in.Reset(f)
+	f.err = f.coding.decode(f, buffers.in, buffers.scratch[:])
+	if f.err != nil && !errors.Is(f.err, errWindow) {
+		f.err = errCompression
+	}
+	buffers.in.Reset(nil)
+	inflateBufferPool.Put(buffers)
+}
+
+func (f *inflater) Read(p []byte) (int, error) {
+	for len(f.input) == 0 {
+		if f.atEOF {
+			return 0, io.EOF
+		}
+		if !f.yield(nil) {
+			return 0, io.ErrClosedPipe
+		}
+	}
+	n := copy(p, f.input)
+	f.input = f.input[n:]
+	return n, nil
+}
+
+func (f *inflater) Write(p []byte) (int, error) {
+	if !f.yield(p) {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
+}

@@ -1,0 +1,66 @@
+package tlsparse
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/agentopsd/agentopsd/exchange"
+)
+
+// The limits, which docs/protocols.md states.
+const (
+	maxHeaderBytes  = 256 << 10 // One request's or response's header block.
+	maxOpenCalls    = 2048      // Streams or pipelined requests on one connection.
+	maxEventName    = 128       // Longer SSE event names are cut.
+	maxEventFrame   = 16 << 20  // One AWS event-stream frame.
+	maxDecompressed = 128 << 20 // One body or WebSocket message.
+	maxZstdWindow   = 8 << 20   // As RFC 9659 sets for HTTP.
+	maxDeferred     = 8 << 20   // Compressed bytes of a body that waits for a decoder.
+
+	bufferMemory  = 32 << 20 // All buffers and open exchanges.
+	decoderMemory = 32 << 20 // All decompressors' windows.
+	callMemory    = 2 << 10  // The charge for one open exchange.
+
+	// A body may expand to freeExpansion plus freeRatio times its size. The
+	// excess of all bodies draws on one allowance, which bounds the time that
+	// compression bombs can take.
+	freeExpansion   = 64 << 10
+	freeRatio       = 32
+	excessBurst     = 256 << 20
+	excessPerSecond = 16 << 20
+
+	uselessAfterCalls = 16
+	uselessAfterBytes = 256 << 10
+)
+
+// fault is a loss that is counted under its reason.
+type fault struct {
+	kind   error
+	reason string
+}
+
+func (f *fault) Error() string { return fmt.Sprintf("%v: %s", f.kind, f.reason) }
+func (f *fault) Unwrap() error { return f.kind }
+
+var (
+	errGap = &fault{exchange.ErrGap, "gap"}
+
+	errHeaderSize   = &fault{exchange.ErrLimit, "header_size"}
+	errOpenCalls    = &fault{exchange.ErrLimit, "open_exchanges"}
+	errFrameSize    = &fault{exchange.ErrLimit, "frame_size"}
+	errDecompressed = &fault{exchange.ErrLimit, "decompressed_size"}
+	errRatio        = &fault{exchange.ErrLimit, "compression_ratio"}
+	errWindow       = &fault{exchange.ErrLimit, "decoder_window"}
+	errMemory       = &fault{exchange.ErrLimit, "memory"}
+
+	errFraming     = &fault{exchange.ErrMalformed, "malformed_framing"}
+	errCompression = &fault{exchange.ErrMalformed, "malformed_compression"}
+	errEncoding    = &fault{exchange.ErrMalformed, "unknown_encoding"}
+)
+
+// count reports err as a drop, unless it is an ordinary end such as a reset.
+func (c *Conn) count(err error) {
+	if f, ok := errors.AsType[*fault](err); ok {
+		c.options.Budget.dropped(f.reason, 1)
+	}
+}
