@@ -2,6 +2,7 @@
 package quota
 
 import (
+	"context"
 	"time"
 
 	"github.com/agentopsd/agentopsd/price"
@@ -24,4 +25,19 @@ type Meter interface {
 	Spend(tenant string, at time.Time) Spend
 	AddRate(class string, at time.Time, used Rate)
 	Rate(class string, at time.Time) Rate
+}
+
+// Second is what a class used in one second.
+type Second struct {
+	Class string
+	Unix  int64
+	Rate
+}
+
+// History is a node's durable record of use, which other processes may add to.
+type History interface {
+	// ID names the record, and stays the same across restarts.
+	ID(ctx context.Context) (string, error)
+	Spend(ctx context.Context, at time.Time) (map[string]Spend, error)
+	Rates(ctx context.Context, since time.Time) ([]Second, error)
 }

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/agentopsd/agentopsd/price"
+)
+
+// Row is the totals of one group.
+type Row struct {
+	// Group has a value for each key of the query. A day reads "2026-01-31",
+	// an hour or a minute "2026-01-31T09:00:00Z".
+	Group []string
+	Totals
+}
+
+// Totals sums calls. Input includes the cache counts, and output the reasoning.
+type Totals struct {
+	Calls            int64
+	InputTokens      int64
+	OutputTokens     int64
+	CacheReadTokens  int64
+	CacheWriteTokens int64
+	ReasoningTokens  int64
+	Cost             price.Money
+	CacheSavings     price.Money
+
+	// EstimatedCalls had no final counts from the provider. EstimatedCost is their part of Cost.
+	EstimatedCalls int64
+	EstimatedCost  price.Money
+	// UnpricedCalls used UnpricedTokens of a model with no price. They add nothing to Cost.
+	UnpricedCalls  int64
+	UnpricedTokens int64
+	// MissingUsageCalls have no counts at all, as is usual for FailedCalls.
+	MissingUsageCalls int64
+	FailedCalls       int64
+}
+
+// Measure is one of the sums in Totals, under the name that sources give it.
+type Measure struct {
+	Name  string
+	Value *int64
+}
+
+// Measures lists the sums, for a source to fill in.
+func (t *Totals) Measures() [14]Measure {
+	return [...]Measure{
+		{"calls", &t.Calls},
+		{"input_tokens", &t.InputTokens},
+		{"output_tokens", &t.OutputTokens},
+		{"cache_read_tokens", &t.CacheReadTokens},
+		{"cache_write_tokens", &t.CacheWriteTokens},
+		{"reasoning_tokens", &t.ReasoningTokens},
+		{"cost_nanousd", (*int64)(&t.Cost)},
+		{"cache_savings_nanousd", (*int64)(&t.CacheSavings)},
+		{"estimated_calls", &t.EstimatedCalls},
+		{"estimated_cost_nanousd", (*int64)(&t.EstimatedCost)},
+		{"unpriced_calls", &t.UnpricedCalls},
+		{"unpriced_tokens", &t.UnpricedTokens},
+		{"missing_usage_calls", &t.MissingUsageCalls},
+		{"failed_calls", &t.FailedCalls},
+	}
+}
+
+// CacheHitRate is the share of input tokens that were read from a cache.
+func (t *Totals) CacheHitRate() float64 {
+	if t.InputTokens == 0 {
+		return 0
+	}
+	return float64(t.CacheReadTokens) / float64(t.InputTokens)
+}
+
+// Sum totals rows. A sum that would overflow stays at the largest value.
+func Sum(rows []Row) Totals {
+	var total Totals
+	sums := total.Measures()
+	for i := range rows {
+		for j, part := range rows[i].Measures() {
+			sum := sums[j].Value
+			*sum += min(*part.Value, math.MaxInt64-max(*sum, 0))
+		}
+	}
+	return total
+}
+
+// Sort orders rows by time, if a key divides it, and then dearest first.
+func Sort(rows []Row, by []Key) {
+	slices.SortFunc(rows, func(a, b Row) int {
+		for i, key := range by {
+			if key.Period() != 0 && a.Group[i] != b.Group[i] {
+				return strings.Compare(a.Group[i], b.Group[i])
+			}
+		}
+		if a.Cost != b.Cost {
+			return cmp.Compare(b.Cost, a.Cost)
+		}
+		return slices.Compare(a.Group, b.Group)
+	})
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	_ "embed" // For the migrations.
+	"errors"
+	"fmt"
+)
+
+//go:embed migrations/1.sql
+var version1 string
+
+// migrations[n] takes a file from format n to n+1. A released one never changes.
+var migrations = []string{version1}
+
+// applicationID marks a SQLite file as a ledger. It spells "AOPS".
+const applicationID = 0x414f5053
+
+// ErrNewer is the error for a file that a later version of agentopsd wrote.
+var ErrNewer = errors.New("written by a newer version of agentopsd")
+
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// readVersion returns a format that this version knows, or 0 for an empty file.
+func readVersion(ctx context.Context, db querier) (int, error) {
+	var version, application, schemaChanges int
+	err := db.QueryRowContext(ctx, `SELECT * FROM pragma_user_version, pragma_application_id, pragma_schema_version`).
+		Scan(&version, &application, &schemaChanges)
+	switch {
+	case err != nil:
+		return 0, err
+	case version > len(migrations):
+		return 0, fmt.Errorf("%w (format %d, and this one knows up to %d): upgrade, or use another --data-dir",
+			ErrNewer, version, len(migrations))
+	case version < 0 || application != applicationID && schemaChanges != 0:
+		return 0, errors.New("not an agentopsd ledger: move it away, or use another --data-dir")
+	}
+	return version, nil
+}
+
+// peekVersion is readVersion for a file that must be left as it is.
+func peekVersion(ctx context.Context, path string) (int, error) {
+	options := frozen
+	if hasLog(path) {
+		options = reading
+	}
+	s, err := connect(path, options)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = s.Close() }()
+	version, err := readVersion(ctx, s.db)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return version, nil
+}
+
+func migrate(ctx context.Context, tx *sql.Tx) error {
+	version, err := readVersion(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for ; version < len(migrations); version++ {
+		stamp := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;", applicationID, version+1)
+		if _, err := tx.ExecContext(ctx, stamp+migrations[version]); err != nil {
+			return fmt.Errorf("writing format %d: %w", version+1, err)
+		}
+	}
+	return nil
+}
