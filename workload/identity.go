@@ -17,6 +17,8 @@ type Identity struct {
 	// OwnerKind is the kind of the pod's owner, such as Deployment; Name is
 	// then that owner's name. It is empty for a bare pod.
 	OwnerKind string
+	// Provisional is set while the pod's metadata is still to come.
+	Provisional bool
 
 	// Name is the workload as people call it: the pod's owner, the systemd
 	// unit, or the script or executable. It is stable across restarts.

@@ -97,6 +97,7 @@ func (r *Resolver) identify(p *process, pod Pod) *Identity {
 		PodUID:      pod.UID,
 		Node:        pod.Node,
 		OwnerKind:   pod.OwnerKind,
+		Provisional: pod.Partial,
 		Name:        cmp.Or(pod.OwnerName, pod.Name, clean(p.cgroup.service()), p.script, p.executable()),
 	}
 	id.ContainerName = cmp.Or(pod.Containers[id.ContainerID], p.container)
