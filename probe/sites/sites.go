@@ -40,7 +40,8 @@ const (
 	// WroteVector: as Wrote, for Len {pointer, length} pairs at Buf. If Result
 	// is set, only that many bytes were written.
 	WroteVector
-	// Read: Conn has received Len bytes at Buf.
+	// Read: Conn has received Len bytes at Buf. If Result is set and not
+	// positive, it has received none, and Len means nothing.
 	Read
 )
 
@@ -68,6 +69,8 @@ type Site struct {
 	// status, positive on success.
 	Count  Operand
 	Result Operand
+	// Unless, if it is set and not zero, says that the hit is to be ignored.
+	Unless Operand
 }
 
 // RandomPath locates the handshake's client random from the Conn pointer. It

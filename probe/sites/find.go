@@ -1,0 +1,105 @@
+package sites
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/agentopsd/agentopsd/probe/sites/internal/flow"
+	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
+)
+
+// UnreadableError says that a file holds a library whose calls cannot be observed.
+type UnreadableError struct {
+	Library Library
+	// Reason has low cardinality, such as "stripped_rustls".
+	Reason string
+	Cause  error
+}
+
+func (e *UnreadableError) Error() string { return fmt.Sprintf("%s: %v", e.Reason, e.Cause) }
+
+func (e *UnreadableError) Unwrap() error { return e.Cause }
+
+func unsupported(library Library, cause error) error {
+	return &UnreadableError{library, "unsupported_" + string(library), cause}
+}
+
+// Find returns a plan for each TLS library in a file, and none for a file that
+// is not an x86-64 or arm64 ELF file. If a library is there but cannot be read,
+// the error holds an *UnreadableError, and the plans of the others still stand.
+func Find(f *os.File) ([]Plan, error) { return find(f, false) }
+
+// FindConventional is Find with the sites that other tools use: the entry and
+// the return instructions of each function. It is the baseline of benchmarks.
+func FindConventional(f *os.File) ([]Plan, error) { return find(f, true) }
+
+// binary is a file under analysis.
+type binary struct {
+	*object.File
+	arch         *flow.Arch
+	conventional bool
+}
+
+// open returns nil for a file that cannot hold code of interest.
+func open(r io.ReaderAt) (*binary, error) {
+	file, err := object.Open(r)
+	if errors.Is(err, object.ErrFormat) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	arch := flow.ArchOf(file.Machine)
+	if arch == nil {
+		return nil, nil
+	}
+	return &binary{File: file, arch: arch}, nil
+}
+
+func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
+	b, err := open(r)
+	if b == nil {
+		return nil, err
+	}
+	b.conventional = conventional
+	symbols := b.symbols()
+	var plans []Plan
+	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL} {
+		plan, failure := finder(symbols)
+		if err = errors.Join(err, failure); failure == nil && len(plan.Sites) > 0 {
+			plans = append(plans, plan)
+		}
+	}
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
+	return plans, err
+}
+
+// symbolTable holds the functions of interest that a file defines, by name.
+type symbolTable map[string]object.Symbol
+
+// symbols scans the full symbol table only if the file exports no TLS library.
+func (b *binary) symbols() symbolTable {
+	table := symbolTable{}
+	var prefixes []string
+	for _, names := range [][]string{openSSLNames} {
+		for i, name := range names {
+			if symbol, ok := b.Exported(name); ok {
+				table[name] = symbol
+			} else if i == 0 {
+				break
+			}
+		}
+		for _, name := range names {
+			prefixes = append(prefixes, name+"\x00")
+		}
+	}
+	if len(table) == 0 {
+		for _, symbol := range b.WithPrefix(prefixes...) {
+			table[symbol.Name] = symbol
+		}
+	}
+	return table
+}

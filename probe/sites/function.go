@@ -1,0 +1,110 @@
+package sites
+
+import (
+	"fmt"
+
+	"github.com/agentopsd/agentopsd/probe/sites/internal/flow"
+	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
+)
+
+// function is an analysed function of a binary.
+type function struct {
+	*flow.Func
+	name string
+	abi  *flow.ABI
+	file *binary
+}
+
+func (b *binary) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
+	f, err := b.arch.Analyze(b.File, abi, symbol.Addr, symbol.Size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", symbol.Name, err)
+	}
+	return &function{f, symbol.Name, abi, b}, nil
+}
+
+// operands are the values that a site is to report. Zero values are not wanted.
+type operands struct {
+	conn, buf, len, count, result, unless flow.Value
+	// lenAt is the address of the length, instead of len.
+	lenAt flow.Value
+}
+
+// site returns a site at n, if all the operands can be located there.
+func (f *function) site(n *flow.Node, role Role, want operands) (Site, bool) {
+	found := true
+	locate := func(v flow.Value) Operand {
+		if v == (flow.Value{}) {
+			return Operand{}
+		}
+		place, ok := f.Locate(n, v)
+		found = found && ok
+		operand := Operand{Reg: uint8(place.Reg), Offset: place.Offset, Int32: v.Narrow}
+		if place.InMemory {
+			operand.Loads = 1
+		}
+		return operand
+	}
+	site := Site{
+		Offset: f.file.From(n.Addr).Offset, Role: role, Emulated: n.Emulated,
+		Conn: locate(want.conn), Buf: locate(want.buf), Len: locate(want.len),
+		Count: locate(want.count), Result: locate(want.result), Unless: locate(want.unless),
+	}
+	if at := locate(want.lenAt); at.Reg != 0 {
+		site.Len = at
+		site.Len.Loads++
+	}
+	return site, found
+}
+
+// firstEmulated returns a site at the first emulated instruction that runs if
+// and only if start runs, from start on.
+func (f *function) firstEmulated(start *flow.Node, role Role, want operands) (Site, bool) {
+	for n := start; ; n = n.Succs[0] {
+		if site, ok := f.site(n, role, want); ok && n.Emulated {
+			return site, true
+		}
+		if n.Kind == flow.Call || len(n.Succs) != 1 || len(n.Succs[0].Preds) != 1 || n.Succs[0] == f.Nodes[0] {
+			return Site{}, false
+		}
+	}
+}
+
+// following returns a site at the first emulated instruction that runs if and
+// only if the call or system call at n has returned.
+func (f *function) following(n *flow.Node, role Role, want operands) (Site, bool) {
+	if len(n.Succs) != 1 || len(n.Succs[0].Preds) != 1 {
+		return Site{}, false
+	}
+	return f.firstEmulated(n.Succs[0], role, want)
+}
+
+// where returns the instructions that match.
+func (f *function) where(match func(*flow.Node) bool) []*flow.Node {
+	var nodes []*flow.Node
+	for _, n := range f.Nodes {
+		if match(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// callsTo returns the calls of the function at addr.
+func (f *function) callsTo(addr uint64) []*flow.Node {
+	return f.where(func(n *flow.Node) bool { return n.Kind == flow.Call && f.Callee(n) == addr })
+}
+
+// passes reports whether the call or jump at n has these leading arguments.
+func (f *function) passes(n *flow.Node, args ...flow.Value) bool {
+	for i, v := range args {
+		if f.Arg(n, i) != v {
+			return false
+		}
+	}
+	return n.Kind == flow.Call || n.Escapes()
+}
+
+func (f *function) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %s", f.name, fmt.Sprintf(format, args...))
+}

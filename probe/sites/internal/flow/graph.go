@@ -1,0 +1,151 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+)
+
+const (
+	maxInstructions = 4096
+	maxStubLength   = 5
+)
+
+// ErrTooLong is returned for a function of more than 4096 instructions.
+var ErrTooLong = errors.New("function is too long")
+
+// Node is an instruction in the graph of a Func.
+type Node struct {
+	Inst
+	Preds, Succs []*Node
+
+	id int32
+	in *state
+}
+
+// Func is all the code that runs between a call and its return, tail calls
+// included, but for the functions that it calls.
+type Func struct {
+	// Nodes begins with the entry.
+	Nodes []*Node
+
+	arch *Arch
+	abi  *ABI
+	code Code
+	at   map[uint64]*Node
+}
+
+// Analyze decodes the function at entry and computes its data flow. The size,
+// if it is known, tells that a call at the very end does not return.
+func (a *Arch) Analyze(code Code, abi *ABI, entry, size uint64) (*Func, error) {
+	f := &Func{arch: a, abi: abi, code: code, at: map[uint64]*Node{}}
+	if _, err := f.node(entry); err != nil {
+		return nil, err
+	}
+	for i := 0; i < len(f.Nodes); i++ {
+		n := f.Nodes[i]
+		for _, addr := range f.successors(n, entry+size) {
+			next, err := f.node(addr)
+			if err != nil && n.Kind == Call && !errors.Is(err, ErrTooLong) {
+				continue // Padding after a call that does not return.
+			} else if err != nil {
+				return nil, err
+			}
+			n.Succs, next.Preds = append(n.Succs, next), append(next.Preds, n)
+		}
+	}
+	return f, f.solve()
+}
+
+func (f *Func) node(addr uint64) (*Node, error) {
+	if n := f.at[addr]; n != nil {
+		return n, nil
+	}
+	if len(f.Nodes) == maxInstructions {
+		return nil, ErrTooLong
+	}
+	in, ok := f.arch.decode(f.code, addr)
+	if !ok {
+		return nil, fmt.Errorf("no valid instruction at %#x", addr)
+	}
+	n := &Node{Inst: in, id: int32(len(f.Nodes))}
+	f.Nodes, f.at[addr] = append(f.Nodes, n), n
+	return n, nil
+}
+
+func (f *Func) successors(n *Node, end uint64) []uint64 {
+	next := n.Addr + uint64(n.Len)
+	switch n.Kind {
+	case Return, Trap:
+		return nil
+	case Branch:
+		return []uint64{next, n.Target}
+	case Jump:
+		if target := f.target(&n.Inst); target != 0 {
+			return []uint64{target}
+		}
+		return nil
+	}
+	if next == end {
+		return nil
+	}
+	return []uint64{next}
+}
+
+func (f *Func) target(in *Inst) uint64 {
+	if in.Slot != 0 {
+		return f.code.Pointer(in.Slot)
+	}
+	return in.Target
+}
+
+// At returns the instruction at addr, or nil if the function has none there.
+func (f *Func) At(addr uint64) *Node { return f.at[addr] }
+
+// Callee returns the function that a call reaches, through the PLT if need be,
+// or zero if it is not known or in another file.
+func (f *Func) Callee(call *Node) uint64 {
+	target := f.target(&call.Inst)
+	for i, addr := 0, target; i < maxStubLength; i++ {
+		in, ok := f.arch.decode(f.code, addr)
+		if ok && in.Kind == Jump && in.Slot != 0 {
+			return f.target(&in)
+		}
+		if !ok || in.Kind != Plain {
+			break
+		}
+		addr += uint64(in.Len)
+	}
+	return target
+}
+
+// Escapes reports whether n jumps to code that the graph does not hold.
+func (n *Node) Escapes() bool { return n.Kind == Jump && len(n.Succs) == 0 }
+
+// Leaves reports whether n returns or jumps away with the frame gone. A return
+// inside the frame belongs to a neighbour, decoded after a call that does not return.
+func (f *Func) Leaves(n *Node) bool {
+	offset, known := f.StackOffset(f.Before(n, f.arch.SP))
+	return (n.Kind == Return || n.Escapes()) && (!known || offset == 0)
+}
+
+// Reaching returns the instructions from which one of the goals can be reached.
+func Reaching(goals ...*Node) map[*Node]bool {
+	return closure(goals, func(n *Node) []*Node { return n.Preds })
+}
+
+// Reachable returns the instructions that can run from the starts on.
+func Reachable(starts ...*Node) map[*Node]bool {
+	return closure(starts, func(n *Node) []*Node { return n.Succs })
+}
+
+func closure(from []*Node, edges func(*Node) []*Node) map[*Node]bool {
+	seen := map[*Node]bool{}
+	for work := append([]*Node(nil), from...); len(work) > 0; {
+		n := work[len(work)-1]
+		if work = work[:len(work)-1]; !seen[n] {
+			seen[n] = true
+			work = append(work, edges(n)...)
+		}
+	}
+	return seen
+}

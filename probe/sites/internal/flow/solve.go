@@ -1,0 +1,197 @@
+package flow
+
+import (
+	"errors"
+	"slices"
+)
+
+const (
+	maxSlots = 48
+	maxSteps = 64 * maxInstructions
+)
+
+var errUnsettled = errors.New("data flow does not settle")
+
+// Value is a quantity that is known only by where it came from, plus a constant.
+// Two places with equal Values hold the same bits. The zero Value equals nothing.
+type Value struct {
+	origin origin
+	Offset int32
+	// Narrow says that only the low 32 bits are known to be the origin's.
+	Narrow bool
+}
+
+// origin names what a register held on entry, where paths join at a node, or
+// after that node's instruction.
+type origin struct {
+	node int16
+	reg  Reg
+	when uint8
+}
+
+const (
+	onEntry = iota + 1
+	onJoin
+	onWrite
+)
+
+// Plus returns v with a constant added.
+func (v Value) Plus(n int32) Value {
+	v.Offset += n
+	return v
+}
+
+// Base returns v without its constant.
+func (v Value) Base() Value { return v.Plus(-v.Offset) }
+
+// Int32 returns the low half of v.
+func (v Value) Int32() Value {
+	v.Narrow = true
+	return v
+}
+
+// slot is a stack word, by its distance from the stack pointer on entry.
+type slot struct {
+	offset int32
+	value  Value
+}
+
+func (s slot) overlaps(offset, size int32) bool {
+	width := int32(8)
+	if s.value.Narrow {
+		width = 4
+	}
+	return s.offset < offset+size && offset < s.offset+width
+}
+
+// state is what holds before an instruction on every path to it. States share
+// slots, which are therefore never changed in place.
+type state struct {
+	regs  [regCount]Value
+	slots []slot
+}
+
+func (s *state) dropSlots(drop func(slot) bool) bool {
+	if !slices.ContainsFunc(s.slots, drop) {
+		return false
+	}
+	s.slots = slices.DeleteFunc(slices.Clone(s.slots), drop)
+	return true
+}
+
+func (n *Node) fresh(r Reg, when uint8) Value {
+	return Value{origin: origin{int16(n.id), r, when}}
+}
+
+func (f *Func) solve() error {
+	entry := f.Nodes[0]
+	entry.in = new(state)
+	for r := Reg(1); r < regCount; r++ {
+		entry.in.regs[r] = entry.fresh(r, onEntry)
+	}
+	work := []*Node{entry}
+	for steps := 0; len(work) > 0; steps++ {
+		if steps == maxSteps {
+			return errUnsettled
+		}
+		n := work[len(work)-1]
+		work = work[:len(work)-1]
+		out := f.effects(n)
+		if n.Kind == Call {
+			f.call(n, &out)
+		}
+		for _, next := range n.Succs {
+			if next.merge(&out) {
+				work = append(work, next)
+			}
+		}
+	}
+	return nil
+}
+
+// merge takes in the state of a predecessor, and reports whether that changed anything.
+func (n *Node) merge(from *state) bool {
+	if n.in == nil {
+		n.in = new(*from)
+		return true
+	}
+	if len(n.Preds) == 1 && n.id != 0 {
+		changed := n.in.regs != from.regs || !slices.Equal(n.in.slots, from.slots)
+		*n.in = *from
+		return changed
+	}
+	changed := n.in.dropSlots(func(s slot) bool { return !slices.Contains(from.slots, s) })
+	for r := Reg(1); r < regCount; r++ {
+		have, joined := n.in.regs[r], n.fresh(r, onJoin)
+		if have != joined && have.Int32() == from.regs[r].Int32() {
+			joined = have
+			joined.Narrow = have.Narrow || from.regs[r].Narrow
+		}
+		n.in.regs[r], changed = joined, changed || joined != have
+	}
+	return changed
+}
+
+func (f *Func) effects(n *Node) state {
+	s := *n.in
+	for _, e := range n.Effects {
+		if e.Op == Store {
+			f.store(&s, e)
+		} else if e.Dst != 0 {
+			v, ok := f.evaluate(&s, e)
+			if !ok {
+				v = n.fresh(e.Dst, onWrite)
+			}
+			s.regs[e.Dst] = v
+		}
+	}
+	return s
+}
+
+func (f *Func) evaluate(s *state, e Effect) (Value, bool) {
+	if e.Src == 0 || e.Size < 4 || e.Imm != int64(int32(e.Imm)) {
+		return Value{}, false
+	}
+	v := s.regs[e.Src].Plus(int32(e.Imm))
+	if e.Op == Load {
+		offset, onStack := f.StackOffset(v)
+		i := slices.IndexFunc(s.slots, func(s slot) bool { return s.offset == offset })
+		if !onStack || i < 0 {
+			return Value{}, false
+		}
+		v = s.slots[i].value
+	}
+	v.Narrow = v.Narrow || e.Size == 4
+	return v, true
+}
+
+// store assumes, as compilers do, that only a stack address reaches a spilled register.
+func (f *Func) store(s *state, e Effect) {
+	offset, onStack := f.StackOffset(s.regs[e.Dst].Plus(int32(e.Imm)))
+	if !onStack {
+		return
+	}
+	s.dropSlots(func(s slot) bool { return s.overlaps(offset, int32(e.Size)) })
+	if e.Src != 0 && e.Size >= 4 && len(s.slots) < maxSlots {
+		v := s.regs[e.Src]
+		v.Narrow = v.Narrow || e.Size == 4
+		s.slots = append(slices.Clip(s.slots), slot{offset, v})
+	}
+}
+
+// call forgets what a callee may change: the registers that it need not save,
+// the stack below the frame, and slots whose addresses it is given.
+func (f *Func) call(n *Node, s *state) {
+	top, known := f.StackOffset(s.regs[f.arch.SP])
+	s.dropSlots(func(sl slot) bool {
+		return known && sl.offset < top || slices.ContainsFunc(f.abi.Args, func(r Reg) bool {
+			offset, onStack := f.StackOffset(s.regs[r])
+			return onStack && offset == sl.offset
+		})
+	})
+	for r := Reg(1); r < regCount; r++ {
+		if !slices.Contains(f.abi.Saved, r) {
+			s.regs[r] = n.fresh(r, onWrite)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package object
+
+import (
+	"debug/elf"
+	"slices"
+)
+
+const (
+	symbolSize     = 24
+	relocationSize = 24
+	maxHashChain   = 1024
+	maxMatches     = 4096
+)
+
+// Symbol is a function that the file defines. Size is zero if it is not known.
+type Symbol struct {
+	Name       string
+	Addr, Size uint64
+}
+
+// function decodes a symbol table entry, without its name.
+func function(entry []byte) (Symbol, bool) {
+	if len(entry) < symbolSize || elf.ST_TYPE(entry[4]) != elf.STT_FUNC || le.Uint16(entry[6:]) == uint16(elf.SHN_UNDEF) {
+		return Symbol{}, false
+	}
+	return Symbol{Addr: le.Uint64(entry[8:]), Size: le.Uint64(entry[16:])}, true
+}
+
+func (f *File) dynamicSymbol(index uint32) (Symbol, bool) {
+	entry := f.Read(f.dynamic[elf.DT_SYMTAB]+uint64(index)*symbolSize, symbolSize)
+	symbol, ok := function(entry)
+	if ok {
+		symbol.Name = f.String(f.dynamic[elf.DT_STRTAB] + uint64(le.Uint32(entry)))
+	}
+	return symbol, ok
+}
+
+// Exported looks a function up as the dynamic linker does, in a few reads.
+func (f *File) Exported(name string) (Symbol, bool) {
+	table, ok := f.dynamic[elf.DT_GNU_HASH]
+	if !ok {
+		return f.exportedWithoutHash(name)
+	}
+	hash := uint32(5381)
+	for _, c := range []byte(name) {
+		hash = hash*33 + uint32(c)
+	}
+	count, first := f.Uint32(table), f.Uint32(table+4)
+	if count == 0 {
+		return Symbol{}, false
+	}
+	buckets := table + 16 + 8*uint64(f.Uint32(table+8))
+	chains := buckets + 4*uint64(count)
+	start := f.Uint32(buckets + 4*uint64(hash%count))
+	for i := start; start != 0 && i-start < maxHashChain; i++ {
+		link := f.Uint32(chains + 4*uint64(i-first))
+		if link|1 == hash|1 {
+			if symbol, ok := f.dynamicSymbol(i); ok && symbol.Name == name {
+				return symbol, true
+			}
+		}
+		if link&1 != 0 {
+			break
+		}
+	}
+	return Symbol{}, false
+}
+
+func (f *File) exportedWithoutHash(name string) (Symbol, bool) {
+	symbols := f.scanSymbols(f.Section(".dynsym"), f.Section(".dynstr"), []string{name + "\x00"})
+	if len(symbols) == 0 {
+		return Symbol{}, false
+	}
+	return symbols[0], true
+}
+
+// WithPrefix returns the functions of the full symbol table, if the file has
+// one, whose names begin with one of the prefixes. A prefix that ends in NUL
+// matches a whole name.
+func (f *File) WithPrefix(prefixes ...string) []Symbol {
+	return f.scanSymbols(f.Section(".symtab"), f.Section(".strtab"), prefixes)
+}
+
+func (f *File) scanSymbols(table, names Region, prefixes []string) []Symbol {
+	var starts []uint64
+	for at := range f.Search(names, prefixes...) {
+		if starts = append(starts, at); len(starts) == maxMatches {
+			break
+		}
+	}
+	if len(starts) == 0 {
+		return nil
+	}
+	slices.Sort(starts)
+	var symbols []Symbol
+	for entry := range f.Records(table, symbolSize) {
+		at := uint64(le.Uint32(entry))
+		if _, wanted := slices.BinarySearch(starts, at); !wanted {
+			continue
+		}
+		if symbol, ok := function(entry); ok {
+			symbol.Name = untilNul(string(f.ReadAt(names.Offset+at, maxName)))
+			if symbols = append(symbols, symbol); len(symbols) == maxMatches {
+				break
+			}
+		}
+	}
+	return symbols
+}
+
+// Pointer returns the address in this file that the word at addr holds once
+// the file is loaded, or zero if it points elsewhere.
+func (f *File) Pointer(addr uint64) uint64 {
+	for _, tags := range [][2]elf.DynTag{{elf.DT_JMPREL, elf.DT_PLTRELSZ}, {elf.DT_RELA, elf.DT_RELASZ}} {
+		table := f.From(f.dynamic[tags[0]]).Region
+		table.Size = min(table.Size, f.dynamic[tags[1]])
+		for entry := range f.Records(table, relocationSize) {
+			if le.Uint64(entry) != addr {
+				continue
+			}
+			index, addend := elf.R_SYM64(le.Uint64(entry[8:])), le.Uint64(entry[16:])
+			if index == 0 {
+				return addend
+			}
+			symbol, _ := f.dynamicSymbol(index)
+			return symbol.Addr
+		}
+	}
+	return f.Uint64(addr)
+}
