@@ -1,0 +1,114 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	linePrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+	unknownKey = regexp.MustCompile(`^field .* not found in type`)
+	// The library quotes the start of the value, which can be a secret.
+	wrongType = regexp.MustCompile(`(?s)^cannot unmarshal .* into (\S+)$`)
+	keyPath   = regexp.MustCompile(`^[^\s:]*`)
+)
+
+// decodeError rewords the library's error in terms of the file, not of Go types.
+func decodeError(path string, text []byte, err error) error {
+	message := err.Error()
+	typeErr, isTypeErr := errors.AsType[*yaml.TypeError](err)
+	if isTypeErr {
+		message = typeErr.Errors[0]
+	}
+	prefix := linePrefix.FindStringSubmatch(message)
+	cause := message[len(prefix[0]):]
+	line, err := strconv.Atoi(prefix[1])
+	if err != nil {
+		return fmt.Errorf("%s: %s", path, cause)
+	}
+	// A line in flow style holds several keys.
+	suffix := ""
+	if unknownKey.MatchString(cause) {
+		suffix, cause = strings.Fields(cause)[1], "unknown key"
+	} else if match := wrongType.FindStringSubmatch(cause); match != nil {
+		cause = "must be " + describeType(match[1])
+	}
+	var culprit string
+	for _, key := range keysOf(text) {
+		if isTypeErr && (key.line == line || culprit == "" && key.valueLine == line) && strings.HasSuffix(key.path, suffix) {
+			culprit = key.path + ": "
+		}
+	}
+	return fmt.Errorf("%s:%d: %s%s", path, line, culprit, cause)
+}
+
+func describeType(goType string) string {
+	switch {
+	case goType == "time.Duration":
+		return "a duration with its unit, such as 30s or 5m"
+	case goType == "bool":
+		return "true or false"
+	case goType == "string":
+		return "text"
+	case strings.Contains(goType, "int") && !strings.ContainsAny(goType, ".["):
+		return "a whole number in range"
+	case strings.HasPrefix(goType, "float"):
+		return "a number"
+	case strings.HasPrefix(goType, "[]"):
+		return "a list"
+	default:
+		return "a mapping of keys to values"
+	}
+}
+
+// validationError adds the line of the longest key path that err starts with.
+func validationError(path string, text []byte, err error) error {
+	wanted := keyPath.FindString(err.Error()) + "."
+	line := 1
+	for _, key := range keysOf(text) {
+		if strings.HasPrefix(wanted, key.path+".") || strings.HasPrefix(wanted, key.path+"[") {
+			line = key.line
+		}
+	}
+	return fmt.Errorf("%s:%d: %w", path, line, err)
+}
+
+type key struct {
+	path            string // Such as guard.policies[0].name.
+	line, valueLine int
+}
+
+// keysOf lists a document's keys and list items, parents first.
+func keysOf(text []byte) []key {
+	var document yaml.Node
+	if yaml.Unmarshal(text, &document) != nil || len(document.Content) == 0 {
+		return nil
+	}
+	// Deeper than any setting. It bounds the paths that a nonsense file makes.
+	const maxDepth = 10
+	var keys []key
+	var walk func(path string, node *yaml.Node, depth int)
+	walk = func(path string, node *yaml.Node, depth int) {
+		for i, child := range node.Content {
+			entry := key{fmt.Sprintf("%.200s[%d]", path, i), child.Line, child.Line}
+			if node.Kind == yaml.MappingNode {
+				if i%2 == 0 {
+					continue
+				}
+				name := node.Content[i-1]
+				entry.path, entry.line = strings.TrimPrefix(fmt.Sprintf("%.200s.%s", path, name.Value), "."), name.Line
+			}
+			keys = append(keys, entry)
+			if depth < maxDepth {
+				walk(entry.path, child, depth+1)
+			}
+		}
+	}
+	walk("", document.Content[0], 1)
+	return keys
+}
