@@ -18,9 +18,8 @@ UNIT_TESTS = $$(go list ./... | grep -vE '/(probe|e2e)(/|$$)')
 MODULES = $$(find . -name go.mod -not -path './.cache/*' -printf '%h\n')
 LINT := $(AGENTOPSD_TOOLS)/lint/bin/golangci-lint
 SOAK ?= 30m
-DATA ?= ../shared/data
 
-.PHONY: build demo setup setup-full test test-all test-unit test-race bench soak lint generate check-bpf score clean
+.PHONY: build demo setup setup-full test test-all test-unit test-race bench soak lint generate check-bpf score score-loops clean
 
 build: ## The static binary, bin/agentopsd
 	$(AS_USER) go build -ldflags='-s -w' -o bin/agentopsd ./cmd/agentopsd
@@ -64,6 +63,12 @@ generate: ## Rebuild the BPF objects from their sources
 
 check-bpf: generate ## Fail if the committed BPF objects differ from their sources
 	git diff --exit-code --stat -- bpf
+
+score: build ## Exactness on recorded calls, through the real probes; needs root and the recordings
+	go run $(AS_ROOT) ./internal/score
+
+score-loops: ## Loop detection on recorded runs; needs the recordings
+	go run ./internal/loopscore
 
 clean:
 	rm -rf bin dist

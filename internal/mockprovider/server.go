@@ -107,6 +107,9 @@ func (s *Server) Handle(pattern string, handler http.HandlerFunc) {
 	s.mux.Handle(pattern, handler)
 }
 
+// ServeHTTP lets a test mount the provider on a listener of its own.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
 // Requests returns the model requests that arrived whole, in order.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
