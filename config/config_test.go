@@ -49,7 +49,7 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		"guard:\n  max_open_breakers: many":           "a.yaml:2: guard.max_open_breakers: must be a whole number",
 		"guard:\n  policies:\n    name: x":            "a.yaml:3: guard.policies: must be a list",
 		"alerts:\n  receivers:\n  - https://SECRET":   "a.yaml:3: alerts.receivers[0]: must be a mapping",
-		"guard: {}\nguard: {}":                        `a.yaml:2: guard: mapping key "guard" already defined at line 1`,
+		"guard: {}\nguard: {}":                        `a.yaml:2: mapping key "guard" already defined at line 1`,
 		"guard:\n\tcool_down: 1s":                     "a.yaml:2: found character that cannot start any token",
 		"guard: {}\n---\nalerts: {}":                  "a.yaml:2: a second YAML document",
 		"alerts: {}\nguard:\n\n  cool_down: 1ms":      "a.yaml:4: guard.cool_down: must be at least 1s",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,17 +13,16 @@ import (
 
 var (
 	linePrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
-	unknownKey = regexp.MustCompile(`^field .* not found in type`)
+	unknownKey = regexp.MustCompile(`^field (.*) not found in type`)
 	// The library quotes the start of the value, which can be a secret.
-	wrongType = regexp.MustCompile(`(?s)^cannot unmarshal .* into (\S+)$`)
+	wrongType = regexp.MustCompile(`(?s)^cannot unmarshal (\S+) .*into (\S+)$`)
 	keyPath   = regexp.MustCompile(`^[^\s:]*`)
 )
 
 // decodeError rewords the library's error in terms of the file, not of Go types.
 func decodeError(path string, text []byte, err error) error {
 	message := err.Error()
-	typeErr, isTypeErr := errors.AsType[*yaml.TypeError](err)
-	if isTypeErr {
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message = typeErr.Errors[0]
 	}
 	prefix := linePrefix.FindStringSubmatch(message)
@@ -31,20 +31,21 @@ func decodeError(path string, text []byte, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %s", path, cause)
 	}
-	// A line in flow style holds several keys.
-	suffix := ""
-	if unknownKey.MatchString(cause) {
-		suffix, cause = strings.Fields(cause)[1], "unknown key"
+	// One line can hold several keys, and the start of their parents' values.
+	guilty := func(key) bool { return false }
+	if match := unknownKey.FindStringSubmatch(cause); match != nil {
+		cause = "unknown key"
+		guilty = func(k key) bool { return k.line == line && strings.HasSuffix(k.path, match[1]) }
 	} else if match := wrongType.FindStringSubmatch(cause); match != nil {
-		cause = "must be " + describeType(match[1])
+		cause = "must be " + describeType(match[2])
+		guilty = func(k key) bool { return k.value.Line == line && k.value.ShortTag() == match[1] }
 	}
-	var culprit string
-	for _, key := range keysOf(text) {
-		if isTypeErr && (key.line == line || culprit == "" && key.valueLine == line) && strings.HasSuffix(key.path, suffix) {
-			culprit = key.path + ": "
+	for _, k := range slices.Backward(keysOf(text)) {
+		if guilty(k) {
+			return fmt.Errorf("%s:%d: %s: %s", path, line, k.path, cause)
 		}
 	}
-	return fmt.Errorf("%s:%d: %s%s", path, line, culprit, cause)
+	return fmt.Errorf("%s:%d: %s", path, line, cause)
 }
 
 func describeType(goType string) string {
@@ -79,8 +80,9 @@ func validationError(path string, text []byte, err error) error {
 }
 
 type key struct {
-	path            string // Such as guard.policies[0].name.
-	line, valueLine int
+	path  string // Such as guard.policies[0].name.
+	line  int
+	value *yaml.Node
 }
 
 // keysOf lists a document's keys and list items, parents first.
@@ -95,7 +97,7 @@ func keysOf(text []byte) []key {
 	var walk func(path string, node *yaml.Node, depth int)
 	walk = func(path string, node *yaml.Node, depth int) {
 		for i, child := range node.Content {
-			entry := key{fmt.Sprintf("%.200s[%d]", path, i), child.Line, child.Line}
+			entry := key{fmt.Sprintf("%.200s[%d]", path, i), child.Line, child}
 			if node.Kind == yaml.MappingNode {
 				if i%2 == 0 {
 					continue
