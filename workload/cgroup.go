@@ -20,18 +20,28 @@ var (
 
 // podUID takes the outermost pod: a container can name the cgroups below it.
 func (c cgroupPath) podUID() string {
-	return strings.ReplaceAll(c.outermost(podDirectory), "_", "-")
+	uid, _ := c.outermost(podDirectory)
+	return strings.ReplaceAll(uid, "_", "-")
 }
 
-func (c cgroupPath) containerID() string { return c.outermost(containerDirectory) }
+// containerID looks below the pod, as the node may itself be a container.
+func (c cgroupPath) containerID() string {
+	if uid, below := c.outermost(podDirectory); uid != "" {
+		c = below
+	}
+	id, _ := c.outermost(containerDirectory)
+	return id
+}
 
-func (c cgroupPath) outermost(directory *regexp.Regexp) string {
-	for name := range strings.SplitSeq(string(c), "/") {
+func (c cgroupPath) outermost(directory *regexp.Regexp) (id string, below cgroupPath) {
+	for rest := string(c); rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
 		if found := directory.FindStringSubmatch(name); found != nil {
-			return found[1]
+			return found[1], cgroupPath(rest)
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // unit returns the innermost systemd service or scope.

@@ -12,7 +12,7 @@ var (
 	// inlineCode is an option after which every argument belongs to the program.
 	inlineCode = regexp.MustCompile(`^(-|-[a-zA-Z]*[ceEp]|-[cem].*|--(eval|print).*|eval)$`)
 	scriptFile = regexp.MustCompile(`\.(py|pyz|[cm]?[jt]sx?|rb|php|pl)$`)
-	plainName  = regexp.MustCompile(`^[\pL\pN_.@+-]{1,64}$`)
+	plainName  = regexp.MustCompile(`^[\pL\pN_.@+-]+$`)
 
 	optionsWithValue = []string{"-W", "-X", "-r", "--require", "--import", "--loader"}
 )

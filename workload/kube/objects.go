@@ -1,0 +1,98 @@
+package kube
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// staticPodKey holds, on a mirror pod, the UID by which the kubelet knows it.
+const staticPodKey = "kubernetes.io/config.hash"
+
+// A CronJob names its Jobs after the minute for which they were scheduled.
+var scheduledJob = regexp.MustCompile(`^(.+)-\d{8}$`)
+
+// object is the part of a pod or namespace that is read. A pod's spec, which
+// can hold secrets, is never decoded.
+type object struct {
+	Metadata struct {
+		Name            string            `json:"name"`
+		Namespace       string            `json:"namespace"`
+		UID             string            `json:"uid"`
+		ResourceVersion string            `json:"resourceVersion"`
+		Labels          map[string]string `json:"labels"`
+		Annotations     map[string]string `json:"annotations"`
+		OwnerReferences []struct {
+			Kind       string `json:"kind"`
+			Name       string `json:"name"`
+			Controller bool   `json:"controller"`
+		} `json:"ownerReferences"`
+	} `json:"metadata"`
+	Status struct {
+		Containers []containerStatus `json:"containerStatuses"`
+		Init       []containerStatus `json:"initContainerStatuses"`
+		Ephemeral  []containerStatus `json:"ephemeralContainerStatuses"`
+	} `json:"status"`
+}
+
+type containerStatus struct {
+	Name string `json:"name"`
+	ID   string `json:"containerID"` // Such as containerd://ID or cri-o://ID.
+}
+
+// cgroupUID is the UID in the name of the pod's cgroup. The API server lets
+// only kubelets create mirror pods, so no other pod's annotation is believed.
+func (o *object) cgroupUID() string {
+	if _, mirror := o.Metadata.Annotations["kubernetes.io/config.mirror"]; mirror {
+		return cmp.Or(o.Metadata.Annotations[staticPodKey], o.Metadata.UID)
+	}
+	return o.Metadata.UID
+}
+
+func (o *object) metadata(annotationKeys []string) workload.Metadata {
+	m := workload.Metadata{Labels: o.Metadata.Labels, Annotations: map[string]string{}}
+	for _, key := range annotationKeys {
+		if value, ok := o.Metadata.Annotations[key]; ok {
+			m.Annotations[key] = value
+		}
+	}
+	return m
+}
+
+func (o *object) pod(annotationKeys []string) workload.Pod {
+	pod := workload.Pod{
+		UID:        o.Metadata.UID,
+		Name:       o.Metadata.Name,
+		Namespace:  o.Metadata.Namespace,
+		Meta:       o.metadata(annotationKeys),
+		Containers: map[string]string{},
+	}
+	pod.OwnerKind, pod.OwnerName = o.owner()
+	for _, container := range slices.Concat(o.Status.Containers, o.Status.Init, o.Status.Ephemeral) {
+		if _, id, ok := strings.Cut(container.ID, "://"); ok {
+			pod.Containers[id] = container.Name
+		}
+	}
+	return pod
+}
+
+// owner sees through ReplicaSets and Jobs by their names, which saves the
+// right to read them.
+func (o *object) owner() (kind, name string) {
+	for _, ref := range o.Metadata.OwnerReferences {
+		if !ref.Controller || ref.Kind == "Node" {
+			continue
+		}
+		if deployment, ok := strings.CutSuffix(ref.Name, "-"+o.Metadata.Labels["pod-template-hash"]); ok && ref.Kind == "ReplicaSet" {
+			return "Deployment", deployment
+		}
+		if found := scheduledJob.FindStringSubmatch(ref.Name); found != nil && ref.Kind == "Job" {
+			return "CronJob", found[1]
+		}
+		return ref.Kind, ref.Name
+	}
+	return "", ""
+}
