@@ -19,7 +19,7 @@ type transfer struct {
 
 // bracketAll returns the Enter and Exit sites of those functions that exist.
 // One that leaves its work to another gets none, or its bytes would count twice.
-func (b *binary) bracketAll(symbols symbolTable, transfers []transfer) ([]Site, error) {
+func (b *executable) bracketAll(symbols symbolTable, transfers []transfer) ([]Site, error) {
 	var sites []Site
 	for _, t := range transfers {
 		symbol, ok := symbols[t.name]

@@ -35,15 +35,15 @@ func Find(f *os.File) ([]Plan, error) { return find(f, false) }
 // the return instructions of each function. It is the baseline of benchmarks.
 func FindConventional(f *os.File) ([]Plan, error) { return find(f, true) }
 
-// binary is a file under analysis.
-type binary struct {
+// executable is a file under analysis.
+type executable struct {
 	*object.File
 	arch         *flow.Arch
 	conventional bool
 }
 
 // open returns nil for a file that cannot hold code of interest.
-func open(r io.ReaderAt) (*binary, error) {
+func open(r io.ReaderAt) (*executable, error) {
 	file, err := object.Open(r)
 	if errors.Is(err, object.ErrFormat) {
 		return nil, nil
@@ -54,7 +54,7 @@ func open(r io.ReaderAt) (*binary, error) {
 	if arch == nil {
 		return nil, nil
 	}
-	return &binary{File: file, arch: arch}, nil
+	return &executable{File: file, arch: arch}, nil
 }
 
 func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
@@ -65,7 +65,7 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 	b.conventional = conventional
 	symbols := b.symbols()
 	var plans []Plan
-	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL} {
+	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.goTLS} {
 		plan, failure := finder(symbols)
 		if err = errors.Join(err, failure); failure == nil && len(plan.Sites) > 0 {
 			plans = append(plans, plan)
@@ -81,7 +81,7 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 type symbolTable map[string]object.Symbol
 
 // symbols scans the full symbol table only if the file exports no TLS library.
-func (b *binary) symbols() symbolTable {
+func (b *executable) symbols() symbolTable {
 	table := symbolTable{}
 	var prefixes []string
 	for _, names := range [][]string{openSSLNames} {

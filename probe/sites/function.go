@@ -7,15 +7,15 @@ import (
 	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
 )
 
-// function is an analysed function of a binary.
+// function is an analysed function of an executable.
 type function struct {
 	*flow.Func
 	name string
 	abi  *flow.ABI
-	file *binary
+	file *executable
 }
 
-func (b *binary) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
+func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
 	f, err := b.arch.Analyze(b.File, abi, symbol.Addr, symbol.Size)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", symbol.Name, err)
@@ -107,4 +107,19 @@ func (f *function) passes(n *flow.Node, args ...flow.Value) bool {
 
 func (f *function) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %s", f.name, fmt.Sprintf(format, args...))
+}
+
+// sitesAt returns a site at each of the nodes, of which there must be some.
+func (f *function) sitesAt(nodes []*flow.Node, role Role, want func(*flow.Node) operands) ([]Site, error) {
+	if len(nodes) == 0 {
+		return nil, f.errorf("no place to probe")
+	}
+	sites := make([]Site, len(nodes))
+	for i, n := range nodes {
+		var ok bool
+		if sites[i], ok = f.site(n, role, want(n)); !ok {
+			return nil, f.errorf("operands are lost at %#x", n.Addr)
+		}
+	}
+	return sites, nil
 }

@@ -25,7 +25,7 @@ var (
 )
 
 // openSSL plans OpenSSL, and the forks that keep its names.
-func (b *binary) openSSL(symbols symbolTable) (Plan, error) {
+func (b *executable) openSSL(symbols symbolTable) (Plan, error) {
 	if symbols["SSL_read"].Addr == 0 {
 		return Plan{}, nil
 	}
@@ -44,7 +44,7 @@ func (b *binary) openSSL(symbols symbolTable) (Plan, error) {
 // through the connection's method table, or nil if they cannot be proved.
 // They cost one hit a call, and SSL_read_ex itself has no emulated instruction
 // between its inner call and its return.
-func (b *binary) methodReads(symbols symbolTable) []Site {
+func (b *executable) methodReads(symbols symbolTable) []Site {
 	slot, ok := b.methodSlot(symbols["SSL_read_ex"], 1)
 	table := max(b.returnedAddress(symbols["TLS_client_method"]), b.returnedAddress(symbols["TLS_method"]))
 	if !ok || table == 0 || b.conventional {
@@ -88,7 +88,7 @@ func (f *function) setOutsideFrame(v flow.Value) bool {
 
 // methodSlot returns the offset, in the method table, of the function to which
 // a function passes its four arguments, at most depth calls down.
-func (b *binary) methodSlot(symbol object.Symbol, depth int) (int32, bool) {
+func (b *executable) methodSlot(symbol object.Symbol, depth int) (int32, bool) {
 	f, err := b.analyze(symbol, &b.arch.C)
 	if err != nil {
 		return 0, false
@@ -107,7 +107,7 @@ func (b *binary) methodSlot(symbol object.Symbol, depth int) (int32, bool) {
 }
 
 // returnedAddress returns the constant that a function returns, or zero.
-func (b *binary) returnedAddress(symbol object.Symbol) uint64 {
+func (b *executable) returnedAddress(symbol object.Symbol) uint64 {
 	f, err := b.analyze(symbol, &b.arch.C)
 	if err != nil {
 		return 0
@@ -122,7 +122,7 @@ func (b *binary) returnedAddress(symbol object.Symbol) uint64 {
 
 // copiedRandom reads the path to the client random off a function that copies
 // it out: it is the first field of the connection whose address that takes.
-func (b *binary) copiedRandom(symbol object.Symbol) RandomPath {
+func (b *executable) copiedRandom(symbol object.Symbol) RandomPath {
 	f, err := b.analyze(symbol, &b.arch.C)
 	if err != nil {
 		return RandomPath{}
