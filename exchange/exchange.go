@@ -73,8 +73,8 @@ type Opener interface {
 // streamed JSON array is a plain body. On WebSocket and Stdio both sides send
 // any number of documents until End. Documents of the two sides can interleave.
 type Observer interface {
-	// Response reports the final status and headers. Headless exchanges and
-	// Stdio get status 0 and no headers.
+	// Response reports the final status and headers. The status is 0 on Stdio
+	// and where it was unreadable; a NATS message has no response.
 	Response(at time.Time, status int, header http.Header)
 	// Begin starts a document. Event is the SSE event name if it came before
 	// the data, or the AWS event type, prefixed "exception:" for a failure.

@@ -25,6 +25,7 @@ type body struct {
 	inflater *inflater
 	// guessCoding is set when a Content-Encoding header may have been unreadable.
 	guessCoding bool
+	failed      bool // It did not end cleanly.
 }
 
 func (b *body) start(header http.Header) {
@@ -105,7 +106,7 @@ func (b *body) stop(cause error) {
 	if frames, ok := b.framer.(interface{ free(*Conn) }); ok {
 		frames.free(b.out.call.conn)
 	}
-	b.framer, b.inflater = nil, nil
+	b.framer, b.inflater, b.failed = nil, nil, cause != nil
 	// A close or reset between two documents loses no part of either.
 	if _, isFault := errors.AsType[*fault](cause); isFault || (cause != nil && b.out.open) {
 		b.out.lost(cause)

@@ -25,7 +25,6 @@ type coding struct {
 var (
 	gzipCoding    = &coding{flateMemory, decodeGzip}
 	deflateCoding = &coding{flateMemory, decodeDeflate}
-	messageCoding = &coding{flateMemory, decodeMessages}
 	brotliCoding  = &coding{brotliMemory, decodeBrotli}
 	zstdCoding    = &coding{func(byte) int { return maxZstdWindow + 1<<20 }, decodeZstd}
 )
@@ -119,7 +118,7 @@ func decodeDeflate(out io.Writer, in *bufio.Reader, scratch []byte) error {
 		return err
 	}
 	if isZlib := head[0]&0x8f == 8 && (int(head[0])<<8|int(head[1]))%31 == 0; !isZlib {
-		return decodeFlate(out, in, scratch)
+		return decodeFlate(out, in, scratch, nil)
 	}
 	reader, err := zlib.NewReader(in)
 	if err != nil {
@@ -128,23 +127,13 @@ func decodeDeflate(out io.Writer, in *bufio.Reader, scratch []byte) error {
 	return pump(out, reader, scratch)
 }
 
-func decodeFlate(out io.Writer, in *bufio.Reader, scratch []byte) error {
+func decodeFlate(out io.Writer, in *bufio.Reader, scratch, history []byte) error {
 	reader := flateReaders.Get().(io.Reader)
 	defer flateReaders.Put(reader)
-	if err := reader.(flate.Resetter).Reset(in, nil); err != nil {
+	if err := reader.(flate.Resetter).Reset(in, history); err != nil {
 		return err
 	}
 	return pump(out, reader, scratch)
-}
-
-// decodeMessages reads permessage-deflate, where a sender may end the stream
-// with any message and start another.
-func decodeMessages(out io.Writer, in *bufio.Reader, scratch []byte) error {
-	for {
-		if err := decodeFlate(out, in, scratch); err != nil {
-			return err
-		}
-	}
 }
 
 func decodeBrotli(out io.Writer, in *bufio.Reader, scratch []byte) error {

@@ -1,5 +1,7 @@
 package tlsparse
 
+import "golang.org/x/net/http2"
+
 // openingSize is how many bytes it takes to tell the protocols apart.
 const openingSize = 9
 
@@ -34,8 +36,15 @@ func (d *detector) data(dir Direction, p []byte) {
 // startingWith returns the protocol whose first bytes these are, or nil.
 func (d *detector) startingWith(dir Direction, opening []byte) protocol {
 	switch {
+	case dir == Received && hasPrefix(opening, "INFO {"), dir == Sent && hasPrefix(opening, "CONNECT {"):
+		return &nats{conn: d.conn} // With TLS, INFO precedes the handshake.
 	case startsWithMethod(opening):
 		return newHTTP1(d.conn, dir)
+	case isProperPrefix(opening, http2.ClientPreface):
+		return newH2(d.conn, dir)
+	}
+	if frame := parseFrameHeader(opening); frame.kind == http2.FrameSettings && frame.plausible() {
+		return newH2(d.conn, dir.opposite())
 	}
 	return nil
 }
@@ -45,6 +54,10 @@ func (d *detector) joinAt(dir Direction, p []byte) protocol {
 	switch {
 	case startsWithRequestLine(p):
 		return newHTTP1(d.conn, dir)
+	case hasPrefix(p, http2.ClientPreface), startsWithFrames(p):
+		return joinH2(d.conn)
+	case dir == Received && (hasPrefix(p, "INFO {") || startsWithNATSMessage(p)):
+		return &nats{conn: d.conn}
 	}
 	return nil
 }

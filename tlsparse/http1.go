@@ -173,8 +173,24 @@ func (h *http1) dropOldest() {
 	}
 }
 
-func (h *http1) upgrade(x *call, header http.Header) {
-	h.handOver(nil)
+// upgrade moves the oldest exchange to the protocol that the server switched to.
+func (h *http1) upgrade(x *call, accepted http.Header) {
+	var next protocol
+	switch {
+	case hasToken(accepted, "Upgrade", "h2c"):
+		h2c := newH2(h.conn, h.client)
+		if x.live() {
+			h2c.add(1, &stream{call: x})
+		}
+		next = h2c
+	case hasToken(accepted, "Upgrade", "websocket") && x.live():
+		next = newWebsocket(h.conn, x, h.client, accepted)
+	}
+	if next != nil {
+		x.finish(exchange.Client, nil)
+		h.dropOldest()
+	}
+	h.handOver(next)
 }
 
 // handOver gives the connection to another protocol, or to none.

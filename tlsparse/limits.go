@@ -24,7 +24,7 @@ const (
 	// A body may expand to freeExpansion plus freeRatio times its size. The
 	// excess of all bodies draws on one allowance, which bounds the time that
 	// compression bombs can take.
-	freeExpansion   = 64 << 10
+	freeExpansion   = 8 << 10
 	freeRatio       = 32
 	excessBurst     = 256 << 20
 	excessPerSecond = 16 << 20

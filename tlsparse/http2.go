@@ -1,0 +1,262 @@
+package tlsparse
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/http"
+	"strconv"
+	"time"
+
+	"golang.org/x/net/http2"
+
+	"github.com/agentopsd/agentopsd/exchange"
+)
+
+// h2 sorts the frames of an HTTP/2 connection into exchanges.
+type h2 struct {
+	conn    *Conn
+	client  Direction      // The way requests travel; each request confirms it.
+	readers [2]frameReader // By Direction.
+	streams map[uint32]*stream
+	newest  uint32 // No stream has a higher id.
+	goAway  fixed
+}
+
+// stream is a request that is being observed. Skipped ones need no state.
+type stream struct {
+	call      *call
+	responded bool
+	unvetted  bool // Headless, and no body byte has been seen yet.
+}
+
+// newH2 reads a connection from its first byte, or from its upgrade to h2c.
+func newH2(c *Conn, client Direction) *h2 {
+	h := &h2{conn: c, client: client, streams: map[uint32]*stream{}}
+	h.readers[client].before = uint64(len(http2.ClientPreface))
+	return h
+}
+
+// joinH2 reads a connection from the middle.
+func joinH2(c *Conn) *h2 {
+	missed := frameReader{seeking: true, headers: headerDecoder{missed: true}}
+	return &h2{conn: c, readers: [2]frameReader{missed, missed}, streams: map[uint32]*stream{}}
+}
+
+func (h *h2) data(dir Direction, p []byte) {
+	r := &h.readers[dir]
+	if r.seeking {
+		after, hasPreface := bytes.CutPrefix(p, []byte(http2.ClientPreface))
+		if !hasPreface && !startsWithFrames(p) {
+			return
+		}
+		p, r.seeking, r.wary = after, false, true
+	}
+	for len(p) > 0 {
+		var err error
+		if p, err = h.step(dir, p); err != nil {
+			h.loseTrack(dir, err)
+			return
+		}
+	}
+}
+
+func (h *h2) step(dir Direction, p []byte) (rest []byte, err error) {
+	r := &h.readers[dir]
+	betweenFrames := !r.inFrame
+	content, rest, err := r.read(p)
+	switch {
+	case err != nil:
+	case betweenFrames && r.inFrame:
+		err = h.frameStarted(r)
+	case len(content) > 0:
+		err = h.content(dir, content)
+	}
+	if err == nil && r.ended() {
+		err = h.frameEnded(dir)
+	}
+	return rest, err
+}
+
+func (h *h2) frameStarted(r *frameReader) error {
+	d := &r.headers
+	continues := r.frame.kind == http2.FrameContinuation
+	if continues != d.gathering || (continues && r.frame.stream != d.opener.stream) {
+		return errFraming
+	}
+	if r.frame.carriesHeaders() && !continues {
+		d.opener, d.started, d.gathering = r.frame, h.conn.now, true
+	}
+	return nil
+}
+
+func (h *h2) content(dir Direction, p []byte) error {
+	r := &h.readers[dir]
+	switch {
+	case r.frame.kind == http2.FrameData:
+		h.body(r.frame.stream, sideOf(dir, h.client), p)
+	case r.frame.carriesHeaders():
+		return r.headers.add(h.conn, p)
+	case r.frame.kind == http2.FrameGoAway && dir != h.client:
+		if offset := uint64(r.frame.length) - r.content - uint64(len(p)); offset < 4 {
+			h.goAway.have = uint8(offset)
+			if last, _ := h.goAway.fill(p, 4); last != nil {
+				h.endAbove(binary.BigEndian.Uint32(last)&^(1<<31), exchange.ErrReset)
+			}
+		}
+	}
+	return nil
+}
+
+func (h *h2) frameEnded(dir Direction) error {
+	r := &h.readers[dir]
+	switch frame := r.frame; {
+	case frame.kind == http2.FrameData && frame.flags.Has(http2.FlagDataEndStream):
+		h.endSide(frame.stream, sideOf(dir, h.client))
+	case frame.kind == http2.FrameRSTStream:
+		h.end(frame.stream, exchange.ErrReset)
+	case frame.carriesHeaders() && frame.flags.Has(http2.FlagHeadersEndHeaders):
+		r.headers.gathering = false
+		block, err := r.headers.decode(h.conn)
+		if err != nil {
+			return err
+		}
+		if opener := r.headers.opener; opener.kind == http2.FrameHeaders {
+			h.headers(dir, opener, r.headers.started, block)
+		}
+	}
+	return nil
+}
+
+func (h *h2) headers(dir Direction, frame frameHeader, started time.Time, block *headerBlock) {
+	last := frame.flags.Has(http2.FlagHeadersEndStream)
+	s := h.streams[frame.stream]
+	switch {
+	case s == nil && block.method != "" && frame.stream != 0:
+		h.client = dir
+		h.request(frame.stream, started, block, last)
+	case s != nil && dir != h.client && !s.responded:
+		status, _ := strconv.Atoi(block.status)
+		if status >= http.StatusOK || (status == 0 && !last) {
+			s.responded = true
+			s.call.respond(status, block.header)
+			s.call.bodies[exchange.Server].guessCoding = block.partial
+		}
+	}
+	if last {
+		h.endSide(frame.stream, sideOf(dir, h.client))
+	}
+}
+
+func (h *h2) request(id uint32, started time.Time, block *headerBlock, bodiless bool) {
+	request := &exchange.Request{
+		Start: started, Protocol: exchange.HTTP2, Method: block.method, Header: block.header,
+		Inbound: h.client == Received, Headless: block.path == "",
+	}
+	if request.Headless && (bodiless || !block.partial) { // Nothing could identify it, or it is a tunnel.
+		h.conn.skippedCalls++
+		return
+	}
+	h.conn.locate(request, block.path, block.authority)
+	if x := h.conn.open(request); x != nil {
+		x.bodies[exchange.Client].guessCoding = block.partial
+		h.add(id, &stream{call: x, unvetted: request.Headless})
+	}
+}
+
+func (h *h2) add(id uint32, s *stream) {
+	h.streams[id], h.newest = s, max(h.newest, id)
+}
+
+func (h *h2) body(id uint32, side exchange.Side, p []byte) {
+	s := h.streams[id]
+	switch {
+	case s == nil:
+	case side == exchange.Server && !s.responded:
+		h.lose(id, errGap)
+	case side == exchange.Client && s.unvetted && p[0] == 0: // gRPC, which may never end.
+		h.end(id, exchange.ErrMalformed)
+	default:
+		s.unvetted = false
+		s.call.write(side, p)
+	}
+}
+
+func (h *h2) endSide(id uint32, side exchange.Side) {
+	s := h.streams[id]
+	switch {
+	case s == nil:
+	case side == exchange.Client:
+		s.call.finish(side, nil)
+	case s.responded:
+		h.end(id, nil)
+	default:
+		h.lose(id, errGap)
+	}
+}
+
+// lose ends a stream whose response cannot be read.
+func (h *h2) lose(id uint32, cause error) {
+	h.conn.count(cause)
+	h.end(id, cause)
+}
+
+func (h *h2) end(id uint32, cause error) {
+	if s := h.streams[id]; s != nil {
+		delete(h.streams, id)
+		s.call.end(cause)
+	}
+}
+
+func (h *h2) endAbove(last uint32, cause error) {
+	if last >= h.newest {
+		return
+	}
+	h.newest = last
+	for id := range h.streams {
+		if id > last {
+			h.end(id, cause)
+		}
+	}
+}
+
+func (h *h2) gap(dir Direction, n uint64) {
+	r := &h.readers[dir]
+	if r.seeking {
+		return
+	}
+	if !r.skip(n) {
+		h.loseTrack(dir, errGap)
+		return
+	}
+	side := sideOf(dir, h.client)
+	if s := h.streams[r.frame.stream]; s != nil {
+		s.unvetted = false
+		s.call.skip(side)
+	}
+	if r.ended() && r.frame.flags.Has(http2.FlagDataEndStream) {
+		h.endSide(r.frame.stream, side)
+	}
+}
+
+// loseTrack gives up one direction until a frame starts a read or a write.
+// Any stream may have had bytes, or its end, in what was missed.
+func (h *h2) loseTrack(dir Direction, cause error) {
+	h.conn.count(cause)
+	r := &h.readers[dir]
+	r.headers.forget(h.conn)
+	*r = frameReader{seeking: true, headers: r.headers}
+	if dir != h.client {
+		h.endAbove(0, cause)
+		return
+	}
+	for _, s := range h.streams {
+		s.call.finish(exchange.Client, cause)
+	}
+}
+
+func (h *h2) close() {
+	h.endAbove(0, exchange.ErrClosed)
+	for dir := range h.readers {
+		h.readers[dir].headers.forget(h.conn)
+	}
+}
