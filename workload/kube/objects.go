@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,8 +8,11 @@ import (
 	"github.com/agentopsd/agentopsd/workload"
 )
 
-// staticPodKey holds, on a mirror pod, the UID by which the kubelet knows it.
-const staticPodKey = "kubernetes.io/config.hash"
+// On a mirror pod both hold the UID by which the kubelet knows the static pod.
+const (
+	staticPodKey = "kubernetes.io/config.hash"
+	mirrorPodKey = "kubernetes.io/config.mirror"
+)
 
 // A CronJob names its Jobs after the minute for which they were scheduled.
 var scheduledJob = regexp.MustCompile(`^(.+)-\d{8}$`)
@@ -43,11 +45,11 @@ type containerStatus struct {
 	ID   string `json:"containerID"` // Such as containerd://ID or cri-o://ID.
 }
 
-// cgroupUID is the UID in the name of the pod's cgroup. The API server lets
-// only kubelets create mirror pods, so no other pod's annotation is believed.
+// cgroupUID is the UID in the name of the pod's cgroup. Any pod can carry the
+// annotation, so it must not be able to spell an ordinary pod's UID.
 func (o *object) cgroupUID() string {
-	if _, mirror := o.Metadata.Annotations["kubernetes.io/config.mirror"]; mirror {
-		return cmp.Or(o.Metadata.Annotations[staticPodKey], o.Metadata.UID)
+	if hash := o.Metadata.Annotations[staticPodKey]; hash != "" && !strings.Contains(hash, "-") && o.Metadata.Annotations[mirrorPodKey] == hash {
+		return hash
 	}
 	return o.Metadata.UID
 }
