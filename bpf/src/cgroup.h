@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The cgroup programs: they follow each socket from connect to release, report
+// handshakes, copy plain traffic and apply holds. They never change a byte.
+#pragma once
+
+#include "hold.h"
+#include "packet.h"
+#include "ring.h"
+
+#define PASS 1
+#define REFUSE 0
+// A proxy takes up to three requests before the real opening.
+#define OPENING_TRIES 4
+#define TCP_ESTABLISHED 1
+// A write-off lasts only while the process keeps dialling the host this often.
+#define WRITE_OFF_PAUSE (250 * MILLISECOND)
+#define MAX_PACKET_CHUNKS 64
+
+static __always_inline int note_connect(struct bpf_sock_addr *call)
+{
+	if (call->protocol != IPPROTO_TCP)
+		return PASS;
+
+	struct task_struct *task = current_task();
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct socket_entry socket = {
+		.pid = pid_in_namespace(leader, pid_namespace),
+		.kernel_pid = BPF_CORE_READ(task, tgid),
+		.life = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(task, self_exec_id),
+		.fd_hint = BPF_CORE_READ(task, files, next_fd),
+		.tries = OPENING_TRIES,
+	};
+	struct process *process = bpf_map_lookup_elem(&processes, &socket.pid);
+	u64 cookie = bpf_get_socket_cookie(call);
+
+	if (!socket.pid || socket.pid == daemon_pid)
+		return PASS;
+	if (process && process->life == socket.life && process->excluded_until &&
+	    bpf_ktime_get_ns() < process->excluded_until)
+		return PASS;
+	if (bpf_map_update_elem(&sockets, &cookie, &socket, BPF_ANY))
+		count_loss(LOSS_TABLE_FULL);
+	return PASS;
+}
+
+// Whether the socket was open before the daemon started.
+static __always_inline bool is_adopted(struct socket_entry *socket)
+{
+	return !socket->life;
+}
+
+SEC("cgroup/connect4")
+int on_connect4(struct bpf_sock_addr *call)
+{
+	return note_connect(call);
+}
+
+SEC("cgroup/connect6")
+int on_connect6(struct bpf_sock_addr *call)
+{
+	return note_connect(call);
+}
+
+SEC("cgroup/sock_release")
+int on_release(struct bpf_sock *sock)
+{
+	u64 cookie = bpf_get_socket_cookie(sock);
+	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
+
+	if (!socket)
+		return PASS;
+	if (socket->state == SOCKET_FRESH ? is_adopted(socket) : socket->state != SOCKET_IGNORED)
+		notify(RECORD_CLOSE, cookie, socket->flow.offset[SENT]);
+	if (socket->random)
+		bpf_map_delete_elem(&hellos, &(struct hello_key){socket->random, socket->pid});
+	if (socket->ticket)
+		bpf_map_delete_elem(&released, &cookie);
+	bpf_map_delete_elem(&sockets, &cookie);
+	return PASS;
+}
+
+static __always_inline u64 hash_words(u64 hash, const void *bytes, int size)
+{
+	for (int i = 0; i < size / 8; i++) {
+		hash = (hash ^ ((const u64 *)bytes)[i]) * 0x9e3779b97f4a7c15;
+		hash ^= hash >> 29;
+	}
+	return hash;
+}
+
+static __always_inline bool is_written_off(struct socket_entry *socket, u64 now)
+{
+	struct write_off *off = bpf_map_lookup_elem(&write_offs, &(struct write_off_key){socket->life, socket->host});
+
+	if (!off || now > off->until || now > off->last_dial + WRITE_OFF_PAUSE ||
+	    bpf_map_lookup_elem(&model_hosts, &socket->host))
+		return false;
+	off->last_dial = now;
+	return true;
+}
+
+// The size of the owner's mapped code, or 0 if it is not the one running.
+static __always_inline u64 image_of(struct socket_entry *socket)
+{
+	struct task_struct *task = current_task();
+
+	return BPF_CORE_READ(task, tgid) == socket->kernel_pid ? BPF_CORE_READ(task, mm, exec_vm) : 0;
+}
+
+// Tells user space of a socket that has just become TLS or plain, and holds it
+// if its process has not been looked at, or has mapped code since.
+static __noinline void announce_socket(struct __sk_buff *packet, struct socket_entry *socket, u32 start)
+{
+	u8 name[NAME_SIZE] __attribute__((aligned(8))) = {};
+	u8 address[16] __attribute__((aligned(8))) = {};
+	u64 now = bpf_ktime_get_ns();
+	u16 port = bpf_ntohl(packet->remote_port);
+	bool tls = socket->state == SOCKET_TLS;
+
+	read_peer_address(packet, socket->inbound, address);
+	if (tls)
+		read_server_name(packet, start, name);
+	socket->host = *(u64 *)name ? hash_words(port, name, sizeof(name)) : hash_words(port, address, sizeof(address));
+	if (is_written_off(socket, now)) {
+		socket->state = SOCKET_IGNORED;
+		return;
+	}
+
+	struct socket_record *record = reserve(sizeof(*record));
+
+	if (!record) {
+		// A TLS stream is still captured, though without its socket.
+		socket->object = ~0ULL;
+		socket->state = SOCKET_IGNORED;
+		return;
+	}
+
+	struct process *process = bpf_map_lookup_elem(&processes, &socket->pid);
+	u64 image = tls ? image_of(socket) : 0;
+	bool ready = process && !process->excluded_until && (is_adopted(socket) || process->life == socket->life) &&
+		     (!tls || (image && process->image == image));
+
+	if (!ready && !socket->inbound && daemon_is_alive(now))
+		hold(socket, 1);
+	record->head = (struct record){
+		.kind = RECORD_SOCKET,
+		.id = bpf_get_socket_cookie(packet),
+		.time = now,
+		.ticket = socket->ticket,
+	};
+	record->life = socket->life;
+	record->image = image;
+	record->host = socket->host;
+	record->cgroup = bpf_skb_cgroup_id(packet);
+	record->pid = socket->pid;
+	record->fd_hint = socket->fd_hint;
+	record->port = port;
+	record->state = socket->state;
+	record->inbound = socket->inbound;
+	record->unprobed = !ready && !socket->ticket;
+	__builtin_memcpy(record->address, address, sizeof(address));
+	__builtin_memcpy(record->name, name, sizeof(name));
+	submit(record, !ready);
+}
+
+static __always_inline void note_hello(struct __sk_buff *packet, struct socket_entry *socket, u32 start, u64 cookie)
+{
+	struct activity *activity = activity_of(socket->pid);
+
+	if (activity)
+		activity->last_handshake = bpf_ktime_get_ns();
+	socket->random = read_hello_random(packet, start);
+	bpf_map_update_elem(&hellos, &(struct hello_key){socket->random, socket->pid}, &cookie, BPF_ANY);
+}
+
+// Decides from a fresh socket's payload what it is.
+static __always_inline void recognise(struct __sk_buff *packet, struct socket_entry *socket, struct segment *segment,
+				      u64 cookie)
+{
+	enum opening opening = read_opening(packet, segment->start);
+	bool adopted = is_adopted(socket);
+
+	if (opening == OPENING_HELLO) {
+		socket->state = SOCKET_TLS;
+		note_hello(packet, socket, segment->start, cookie);
+	} else if (opening == OPENING_PLAIN) {
+		socket->state = SOCKET_PLAIN;
+		socket->first_sequence[SENT] = segment->sequence;
+		socket->first_sequence[RECEIVED] = segment->acknowledged;
+	} else if (opening == OPENING_TLS_DATA && adopted) {
+		socket->state = SOCKET_TLS;
+		return;
+	} else {
+		// Some databases also send a few bytes before TLS, and are not of interest.
+		bool in_tunnel = opening == OPENING_TUNNEL || socket->tries < OPENING_TRIES;
+
+		if (!(adopted || in_tunnel) || !--socket->tries) {
+			socket->state = SOCKET_IGNORED;
+			if (adopted)
+				notify(RECORD_CLOSE, cookie, 0);
+		}
+		return;
+	}
+	announce_socket(packet, socket, segment->start);
+}
+
+struct packet_copy {
+	struct transfer transfer;
+	struct __sk_buff *packet;
+};
+
+static long copy_packet_step(u32 step, struct packet_copy *copy)
+{
+	struct __sk_buff *packet = copy->packet;
+
+	return !packet || !copy_chunk(&copy->transfer, packet) || !copy->transfer.left;
+}
+
+// Copies a plain socket's payload. Sent bytes are copied once; received ones
+// as they come, for user space to put in order.
+static __always_inline void copy_segment(struct __sk_buff *packet, struct socket_entry *socket,
+					 struct segment *segment, u64 cookie, u8 direction)
+{
+	struct flow *flow = &socket->flow;
+	u64 seen = flow->offset[direction];
+	s64 begin = seen + (s32)(segment->sequence - socket->first_sequence[direction] - (u32)seen);
+	s64 end = begin + segment->len;
+	s64 from = direction == SENT ? seen : 0;
+
+	if (from < begin)
+		from = begin;
+	if (end <= from)
+		return;
+	if (end > seen)
+		flow->offset[direction] = end;
+
+	struct packet_copy copy = {.packet = packet};
+	struct transfer *t = &copy.transfer;
+
+	t->head.id = cookie;
+	t->head.offset = from;
+	t->source = segment->start + (from - begin);
+	t->left = end - from;
+	t->pid = socket->pid;
+	begin_transfer(t, flow, direction);
+	if (direction == SENT) {
+		bool paced = flow->burst > BULK_SIZE && ring_backlog() > CONGESTED && daemon_is_alive(t->head.time);
+
+		if (paced || awaits_verdicts(socket, t->head.time))
+			t->ticket = socket->ticket + 1;
+	}
+	bpf_loop(MAX_PACKET_CHUNKS, copy_packet_step, &copy, 0);
+	if (t->left)
+		abandon_transfer(t, flow);
+	else if (t->ticket)
+		hold(socket, t->ticket);
+}
+
+SEC("cgroup_skb/egress")
+int on_egress(struct __sk_buff *packet)
+{
+	u64 cookie = bpf_get_socket_cookie(packet);
+	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
+	struct segment segment;
+
+	if (!socket || socket->state == SOCKET_IGNORED || socket->inbound || !read_segment(packet, &segment))
+		return PASS;
+	if (socket->state == SOCKET_FRESH)
+		recognise(packet, socket, &segment, cookie);
+	if (is_held(socket, cookie))
+		return REFUSE;
+	if (socket->state == SOCKET_PLAIN) {
+		copy_segment(packet, socket, &segment, cookie, SENT);
+		return is_held(socket, cookie) ? REFUSE : PASS;
+	}
+	if (socket->state == SOCKET_TLS && !socket->object && byte_at(packet, segment.start) != TLS_HANDSHAKE)
+		socket->flow.offset[SENT] += segment.len;
+	return PASS;
+}
+
+// Starts to follow a request to a port on which a model-calling process
+// listens, since it may carry a trace context.
+static __always_inline struct socket_entry *follow_inbound(struct __sk_buff *packet, u64 cookie)
+{
+	struct listener_key key = {bpf_skb_cgroup_id(packet), packet->local_port};
+	u32 *pid = bpf_map_lookup_elem(&listeners, &key);
+	struct bpf_sock *sock = packet->sk;
+	struct segment segment;
+
+	if (!pid || !sock || sock->state != TCP_ESTABLISHED || !read_segment(packet, &segment) ||
+	    read_opening(packet, segment.start) != OPENING_PLAIN)
+		return NULL;
+
+	static const struct socket_entry inbound = {.state = SOCKET_PLAIN, .inbound = true};
+
+	bpf_map_update_elem(&sockets, &cookie, &inbound, BPF_NOEXIST);
+
+	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
+
+	if (!socket)
+		return NULL;
+	socket->pid = *pid;
+	socket->first_sequence[RECEIVED] = segment.sequence;
+	announce_socket(packet, socket, segment.start);
+	return socket;
+}
+
+SEC("cgroup_skb/ingress")
+int on_ingress(struct __sk_buff *packet)
+{
+	u64 cookie = bpf_get_socket_cookie(packet);
+	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie) ?: follow_inbound(packet, cookie);
+	struct segment segment;
+
+	if (socket && socket->state == SOCKET_PLAIN && read_segment(packet, &segment))
+		copy_segment(packet, socket, &segment, cookie, RECEIVED);
+	return PASS;
+}

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Holding a socket. A held socket's data is refused at egress, so TCP keeps it
+// queued. The hold ends when user space releases its ticket or its time is up.
+#pragma once
+
+#include "state.h"
+
+static __always_inline bool daemon_is_alive(u64 now)
+{
+	return now < lease_until;
+}
+
+static __always_inline void hold(struct socket_entry *socket, u32 ticket)
+{
+	socket->held_until = bpf_ktime_get_ns() + hold_limit;
+	socket->ticket = ticket;
+}
+
+static __always_inline bool is_held(struct socket_entry *socket, u64 cookie)
+{
+	if (!socket->held_until)
+		return false;
+
+	u32 *ticket = bpf_map_lookup_elem(&released, &cookie);
+
+	if (ticket && (s32)(*ticket - socket->ticket) >= 0)
+		return false;
+	return bpf_ktime_get_ns() < socket->held_until;
+}
+
+// Whether the guard wants to judge this socket's requests before they leave.
+static __noinline bool awaits_verdicts(struct socket_entry *socket, u64 now)
+{
+	if (socket->inbound || !daemon_is_alive(now))
+		return false;
+	if (now >= hold_all_until) {
+		struct process *process = bpf_map_lookup_elem(&processes, &socket->pid);
+
+		if (!process || now >= process->hold_until)
+			return false;
+	}
+	return bpf_map_lookup_elem(&model_hosts, &socket->host) != NULL;
+}

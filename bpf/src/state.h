@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Everything that the kernel and user space share. The Go types are generated
+// from these. Each map is written by one side only, unless it says otherwise.
+#pragma once
+
+#include "kernel.h"
+
+enum direction { SENT, RECEIVED };
+
+enum record_kind {
+	RECORD_DATA,   // Followed by len bytes. With len 0 it only reports a loss.
+	RECORD_SOCKET, // A socket_record: a handshake or a first plain request.
+	RECORD_STREAM, // A stream_record: precedes the stream's data.
+	RECORD_CLOSE,  // Socket id was closed after sending offset bytes.
+	RECORD_NOT_RPC, // Process id does much I/O, and none of it is JSON on a pipe.
+};
+
+struct record {
+	u64 id; // Of a stream, or a socket's cookie.
+	u64 time;
+	u64 offset;  // Of the data in its direction.
+	u64 lost[2]; // By direction: the offset at which the latest loss ends.
+	u32 ticket;  // Nonzero if the socket is held until this ticket is released.
+	u16 len;
+	u8 kind;
+	u8 direction;
+};
+
+enum socket_state {
+	SOCKET_FRESH, // Its first bytes have not said what it is.
+	SOCKET_TLS,
+	SOCKET_PLAIN,
+	SOCKET_IGNORED,
+};
+
+#define NAME_SIZE 128
+
+struct socket_record {
+	struct record head;
+	u64 life;  // Changes with exec and with PID reuse.
+	u64 image; // Changes when code is mapped; 0 if unknown.
+	u64 host;  // A hash of the port and the server name or, without one, the address.
+	u64 cgroup;
+	u32 pid;
+	u32 fd_hint;
+	u8 address[16];
+	u16 port;
+	u8 state;
+	bool inbound;
+	bool unprobed; // It should have been held, but the daemon had stalled.
+	u8 name[NAME_SIZE];
+};
+
+// A TLS library's connection object. The token tells a new connection from an
+// old one at the same address; it is 0 where the library offers nothing.
+struct stream_key {
+	u64 object;
+	u64 token;
+	u64 pid;
+};
+
+struct stream_record {
+	struct record head;
+	struct stream_key key;
+	u64 socket; // The proved socket's cookie, or 0.
+	bool stdio;
+};
+
+// Progress of one captured connection.
+struct flow {
+	u64 offset[2];
+	u64 lost[2];
+	u64 burst; // Bytes sent since the last were received.
+};
+
+struct stream {
+	struct flow flow;
+	u64 id;
+	u64 socket;
+	u64 ahead;     // Bytes copied at a write's entry that are not yet written.
+	u64 off_since; // User space sets it to switch the stream off.
+	u32 misses;    // Stdio: calls that were not on its pipes.
+	u32 pipe[2];   // Stdio: 1 plus the descriptor, by direction.
+	bool announced;
+};
+
+struct socket_entry {
+	struct flow flow; // For TLS, offset[SENT] counts what follows the handshake.
+	u64 life;
+	u64 host;
+	u64 random; // Its key in hellos.
+	u64 object; // The TLS connection object that it is bound to.
+	u64 held_until;
+	u32 ticket;
+	u32 pid;
+	u32 kernel_pid;
+	u32 fd_hint;
+	u32 first_sequence[2];
+	u8 state;
+	u8 tries; // Packets left in which to recognise a fresh socket.
+	bool inbound;
+};
+
+struct process {
+	u64 life;
+	u64 image;      // The code for which its probes are in; 0 if they are not.
+	u64 hold_until; // Its model requests wait for a verdict until then.
+	u64 excluded_until; // Nonzero if it is out of scope; it is asked about again then.
+};
+
+struct activity {
+	u64 last_handshake;
+	u64 backlog_end; // Ring position after its last record under congestion.
+	u64 backlog;
+};
+
+struct write_off_key {
+	u64 life;
+	u64 host;
+};
+
+struct write_off {
+	u64 until;
+	u64 last_dial;
+};
+
+struct hello_key {
+	u64 random;
+	u64 pid;
+};
+
+struct listener_key {
+	u64 cgroup;
+	u64 port;
+};
+
+enum role {
+	ROLE_NONE,
+	ROLE_WRITE_ENTER,
+	ROLE_READ_ENTER,
+	ROLE_WRITE_EXIT,
+	ROLE_READ_EXIT,
+	ROLE_WROTE,
+	ROLE_WROTE_VECTOR,
+	ROLE_READ,
+};
+
+// How a connection object is tied to its socket.
+enum proof {
+	PROOF_NONE,
+	PROOF_RANDOM,
+	PROOF_RANDOM_INDIRECT,
+	PROOF_GO_DESCRIPTOR,
+	PROOF_STDIO,
+};
+
+// These two mirror package sites.
+struct operand {
+	s16 offset;
+	u8 reg;
+	u8 loads;
+	bool int32;
+};
+
+struct site {
+	struct operand conn, buf, len, count, result, unless;
+	u16 random_pointer;
+	u16 random_offset;
+	u8 role;
+	u8 proof;
+};
+
+enum loss {
+	LOSS_RING_FULL,
+	LOSS_UNREADABLE_MEMORY,
+	LOSS_TABLE_FULL,
+	LOSS_KINDS,
+};
+
+const volatile u32 pid_namespace;
+const volatile u32 daemon_pid;
+const volatile u64 hold_limit; // The longest that one packet waits.
+
+// The daemon renews its lease each second. Without it nothing is made to wait.
+u64 lease_until;
+u64 hold_all_until;
+// The reader is woken once this many bytes wait. The waker raises it again.
+u64 wake_above;
+u64 losses[LOSS_KINDS];
+u64 last_stream_id;
+
+#define MAP(name, kind, key_type, value_type, entries) \
+	struct {                                       \
+		__uint(type, BPF_MAP_TYPE_##kind);     \
+		__type(key, key_type);                 \
+		__type(value, value_type);             \
+		__uint(max_entries, entries);          \
+	} name SEC(".maps")
+
+// Room for 160 prompts of 100 KB.
+#define RING_SIZE (16 << 20)
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, RING_SIZE);
+} ring SEC(".maps");
+
+// Outbound sockets that are captured or may be, by cookie. User space adds
+// those that were open before it started, and switches plain ones off.
+MAP(sockets, HASH, u64, struct socket_entry, 24576);
+// The cookie of the socket on which each ClientHello left.
+MAP(hellos, LRU_HASH, struct hello_key, u64, 16384);
+// Connection objects of probed processes. Inbound ones end unseen, hence LRU.
+MAP(streams, LRU_HASH, struct stream_key, struct stream, 16384);
+// The last ticket that user space has released, by cookie.
+MAP(released, LRU_HASH, u64, u32, 8192);
+// Processes that user space has looked at, by PID.
+MAP(processes, HASH, u32, struct process, 8192);
+MAP(activities, LRU_HASH, u32, struct activity, 2048);
+// Hosts on which a model call was seen: only these are held for a verdict.
+MAP(model_hosts, LRU_HASH, u64, bool, 2048);
+// Hosts that a process keeps dialling for something else. The kernel keeps last_dial.
+MAP(write_offs, LRU_HASH, struct write_off_key, struct write_off, 2048);
+// Listening ports of processes that call models, and their PIDs.
+MAP(listeners, HASH, struct listener_key, u32, 1024);
+// A probe's cookie is its attachment, which has the PID in its upper half, plus
+// an index into the distinct site descriptions.
+#define MAX_SITES 4096
+MAP(sites, ARRAY, u32, struct site, MAX_SITES);
+// Attachments in force. Placing and removing probes takes time; this makes all
+// of a library's probes start and stop at once.
+MAP(attachments, HASH, u64, bool, 8192);
+
+static __always_inline void count_loss(enum loss kind)
+{
+	__sync_fetch_and_add(&losses[kind], 1);
+}
+
+static __always_inline struct activity *activity_of(u32 pid)
+{
+	static const struct activity none;
+	struct activity *activity = bpf_map_lookup_elem(&activities, &pid);
+
+	if (activity)
+		return activity;
+	bpf_map_update_elem(&activities, &pid, &none, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&activities, &pid);
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The one uprobe program. Each site's description says what to do there.
+//
+// From Linux 6.13 a function with 64 bytes of stack or more runs on a per-CPU
+// stack, which preemption corrupts. So these functions stay small and are not
+// inlined; a test checks their frames.
+#pragma once
+
+#include "hold.h"
+#include "stream.h"
+
+#define MAX_LOOP (1 << 23)
+#define MAX_VECTOR 1024
+#define IOVEC_SIZE 16
+// A paced write stops waiting if the reader stands still, and in any case.
+#define READER_STALL (250 * MILLISECOND)
+#define PACING_LIMIT (2000 * MILLISECOND)
+
+static __noinline u64 value_of(void *registers, const struct operand *operand)
+{
+	u64 value = 0;
+
+	if (!operand->reg)
+		return 0;
+	bpf_probe_read_kernel(&value, sizeof(value), registers + (operand->reg - 1) * sizeof(value));
+	value += operand->offset;
+	if (operand->loads > 0)
+		value = user_word(value);
+	if (operand->loads > 1)
+		value = user_word(value);
+	return operand->int32 ? (s32)value : value;
+}
+
+// One write can be larger than the ring, and its buffer is gone once it
+// returns. So a large request waits while the reader is making room.
+static __noinline bool waits_for_reader(struct thread *t)
+{
+	if (!t->paced)
+		return false;
+	for (int i = 0; i < 32; i++)
+		if (ring_backlog() < CONGESTED)
+			return false;
+
+	u64 now = bpf_ktime_get_ns();
+	u64 position = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS);
+
+	if (position != t->reader_position) {
+		t->reader_position = position;
+		t->reader_moved_at = now;
+	}
+	t->paced = daemon_is_alive(now) && now - t->reader_moved_at < READER_STALL &&
+		   now - t->transfer.head.time < PACING_LIMIT;
+	return t->paced;
+}
+
+static __noinline bool copy_user_chunk(struct transfer *transfer)
+{
+	return copy_chunk(transfer, NULL);
+}
+
+static long copy_user_step(u32 step, struct thread **thread)
+{
+	struct thread *t = *thread;
+
+	return !waits_for_reader(t) && (!copy_user_chunk(&t->transfer) || !t->transfer.left);
+}
+
+static __noinline void copy_user(struct thread *t)
+{
+	bpf_loop(MAX_LOOP, copy_user_step, &t, 0);
+}
+
+// Copies t->transfer.left bytes at t->transfer.source, and holds the socket if
+// they need a verdict.
+static __noinline void capture(struct thread *t, struct stream *stream, u8 direction)
+{
+	struct transfer *transfer = &t->transfer;
+	u64 *offset = direction == SENT ? &stream->flow.offset[SENT] : &stream->flow.offset[RECEIVED];
+	struct socket_entry *socket = NULL;
+
+	transfer->head.id = stream->id;
+	transfer->head.offset = *offset;
+	transfer->pid = t->key.pid;
+	*offset += transfer->left;
+	begin_transfer(transfer, &stream->flow, direction);
+	t->paced = stream->flow.burst > BULK_SIZE;
+	if (direction == SENT)
+		socket = bpf_map_lookup_elem(&sockets, &stream->socket);
+	if (socket && awaits_verdicts(socket, transfer->head.time))
+		transfer->ticket = socket->ticket + 1;
+
+	if (!stream->announced)
+		announce_stream(t, stream);
+	if (stream->announced)
+		copy_user(t);
+	if (transfer->left)
+		abandon_transfer(transfer, &stream->flow);
+	else if (socket && transfer->ticket)
+		hold(socket, transfer->ticket);
+}
+
+static __always_inline struct stream *stream_at(struct thread *t, const struct site *site, u8 direction)
+{
+	return site->proof == PROOF_STDIO ? stdio_stream(t, direction) : tls_stream(t, site, direction);
+}
+
+// A write is copied at its entry, so that it is judged before it is sent. What
+// the library does not take is offered again, and is then skipped.
+static __noinline void enter(void *registers, struct thread *t, const struct site *site)
+{
+	t->call.role = site->role;
+	t->call.object = value_of(registers, &site->conn);
+	t->call.buffer = value_of(registers, &site->buf);
+	t->call.count = value_of(registers, &site->count);
+	t->call.copied = false;
+	if (site->role == ROLE_READ_ENTER)
+		return;
+
+	s64 len = value_of(registers, &site->len);
+
+	t->key.object = t->call.object;
+	t->transfer.source = t->call.buffer;
+
+	struct stream *stream = len > 0 ? tls_stream(t, site, SENT) : NULL;
+
+	if (!stream)
+		return;
+	t->call.copied = true;
+	if (len <= stream->ahead)
+		return;
+	t->transfer.source += stream->ahead;
+	t->transfer.left = len - stream->ahead;
+	stream->ahead = len;
+	capture(t, stream, SENT);
+}
+
+static __noinline void leave(void *registers, struct thread *t, const struct site *site)
+{
+	u8 direction = site->role == ROLE_WRITE_EXIT ? SENT : RECEIVED;
+	bool entered = t->call.role == (direction == SENT ? ROLE_WRITE_ENTER : ROLE_READ_ENTER);
+	s64 moved = value_of(registers, &site->result);
+
+	t->call.role = ROLE_NONE;
+	if (entered && moved > 0 && t->call.count)
+		moved = user_word(t->call.count);
+	if (!entered || moved <= 0)
+		return;
+	t->key.object = t->call.object;
+	t->transfer.source = t->call.buffer;
+	t->transfer.left = moved;
+
+	struct stream *stream = tls_stream(t, site, direction);
+
+	if (!stream)
+		return;
+	if (t->call.copied)
+		stream->ahead -= moved < stream->ahead ? moved : stream->ahead;
+	else
+		capture(t, stream, direction);
+}
+
+static __noinline void moved_bytes(void *registers, struct thread *t, const struct site *site)
+{
+	u8 direction = site->role == ROLE_WROTE ? SENT : RECEIVED;
+
+	if ((site->result.reg && (s64)value_of(registers, &site->result) <= 0) || value_of(registers, &site->unless))
+		return;
+
+	s64 len = value_of(registers, &site->len);
+
+	if (len <= 0)
+		return;
+	t->key.object = value_of(registers, &site->conn);
+	t->transfer.source = value_of(registers, &site->buf);
+	t->transfer.left = len;
+
+	struct stream *stream = stream_at(t, site, direction);
+
+	if (stream)
+		capture(t, stream, direction);
+}
+
+struct vector_walk {
+	struct thread *thread;
+	struct stream *stream;
+};
+
+static long vector_step(u32 index, struct vector_walk *walk)
+{
+	struct thread *t = walk->thread;
+	u64 pair = t->vector + (u64)index * IOVEC_SIZE;
+	u64 len = user_word(pair + sizeof(u64));
+
+	if (len > t->vector_bytes)
+		len = t->vector_bytes;
+	t->vector_bytes -= len;
+	t->transfer.source = user_word(pair);
+	t->transfer.left = len;
+	if (len)
+		capture(t, walk->stream, SENT);
+	return !t->vector_bytes;
+}
+
+static __noinline void wrote_vector(void *registers, struct thread *t, const struct site *site)
+{
+	s64 bytes = site->result.reg ? value_of(registers, &site->result) : ~0ULL >> 1;
+	u64 pairs = value_of(registers, &site->len);
+
+	if (bytes <= 0 || !pairs)
+		return;
+	t->vector_bytes = bytes;
+	t->vector = value_of(registers, &site->buf);
+	t->key.object = value_of(registers, &site->conn);
+	t->transfer.source = user_word(t->vector);
+
+	struct vector_walk walk = {t, stream_at(t, site, SENT)};
+
+	if (walk.stream)
+		bpf_loop(pairs < MAX_VECTOR ? pairs : MAX_VECTOR, vector_step, &walk, 0);
+}
+
+SEC("uprobe.s/site")
+int on_site(void *registers)
+{
+	u64 cookie = bpf_get_attach_cookie(registers);
+	u32 index = cookie % MAX_SITES;
+	u64 attachment = cookie - index;
+
+	if (!bpf_map_lookup_elem(&attachments, &attachment))
+		return 0;
+
+	const struct site *site = bpf_map_lookup_elem(&sites, &index);
+	struct thread *t =
+		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!site || !t) {
+		count_loss(LOSS_TABLE_FULL);
+		return 0;
+	}
+	t->key.pid = cookie >> 32;
+	switch (site->role) {
+	case ROLE_WRITE_ENTER:
+	case ROLE_READ_ENTER:
+		enter(registers, t, site);
+		break;
+	case ROLE_WRITE_EXIT:
+	case ROLE_READ_EXIT:
+		leave(registers, t, site);
+		break;
+	case ROLE_WROTE_VECTOR:
+		wrote_vector(registers, t, site);
+		break;
+	default:
+		moved_bytes(registers, t, site);
+	}
+	return 0;
+}
