@@ -1,0 +1,66 @@
+package probe
+
+import (
+	"os"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/agentopsd/agentopsd/bpf"
+	"github.com/agentopsd/agentopsd/probe/scope"
+)
+
+// adoptionTries is the number of packets in which an adopted socket must show
+// a TLS record or the start of a request.
+const adoptionTries = 255
+
+// adopt probes the processes that already have outbound connections, since no
+// handshake will announce those.
+func (t *Tracer) adopt() error {
+	pids, err := scope.Members(t.options.Cgroup)
+	if err != nil {
+		return err
+	}
+	sockets := map[int][]tcpSocket{}
+	served := map[uint16]bool{}
+	for _, pid := range pids {
+		fd, err := unix.PidfdOpen(pid, 0)
+		if err != nil {
+			continue // It has exited.
+		}
+		sockets[pid] = pidfd{pid, fd}.tcpSockets()
+		_ = unix.Close(fd)
+		for _, s := range sockets[pid] {
+			served[s.localPort] = served[s.localPort] || s.listening
+		}
+	}
+	delete(sockets, os.Getpid())
+	for pid, all := range sockets {
+		var p *process
+		for _, s := range all {
+			if !served[s.localPort] {
+				if p = t.processOf(pid, 0); p != nil {
+					t.adoptSocket(p, s)
+				}
+			}
+		}
+		if p != nil {
+			t.inspect(p)
+		}
+	}
+	t.jobs.Wait()
+	t.poller.runPosted()
+	return nil
+}
+
+func (t *Tracer) adoptSocket(p *process, found tcpSocket) {
+	// Its server name is gone, so it stands for a host of its own.
+	entry := bpf.CaptureSocketEntry{Pid: uint32(p.pid), FdHint: uint32(found.fd + 1), Host: found.cookie, Tries: adoptionTries}
+	s := &socket{cookie: found.cookie, process: p, fd: found.fd, host: entry.Host, remote: found.remote, opened: t.now, adopted: true}
+	p.waiting = append(p.waiting, s)
+	// It has an entry if it is newer than the cgroup programs, or is shared with
+	// another process.
+	if t.kernel.Sockets.Update(found.cookie, entry, ebpf.UpdateNoExist) == nil {
+		t.addSocket(s)
+	}
+}

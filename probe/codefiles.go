@@ -1,0 +1,120 @@
+package probe
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2"
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/agentopsd/agentopsd/probe/sites"
+)
+
+const planCacheSize = 2048
+
+// fileID is an inode. While it is probed it cannot be reused.
+type fileID struct {
+	device, inode uint64
+}
+
+// fileVersion tells a file from a later one with the same inode number.
+type fileVersion struct {
+	id      fileID
+	size    int64
+	changed unix.Timespec
+}
+
+// codeFile is a file that a process has mapped as code.
+type codeFile struct {
+	fileVersion
+	// path leads to the very file that is mapped, also in another mount
+	// namespace, or after it was replaced on disk.
+	path string
+}
+
+func codeFiles(pid int) ([]codeFile, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil, err
+	}
+	mappings, err := process.ProcMaps()
+	if err != nil {
+		return nil, err
+	}
+	var files []codeFile
+	seen := map[fileID]bool{}
+	for _, m := range mappings {
+		if !m.Perms.Execute || m.Perms.Shared || m.Inode == 0 {
+			continue
+		}
+		path := procPath(pid, fmt.Sprintf("map_files/%x-%x", m.StartAddr, m.EndAddr))
+		var info unix.Stat_t
+		if err := unix.Stat(path, &info); os.IsPermission(err) {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		} else if err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+			continue
+		}
+		if id := (fileID{info.Dev, info.Ino}); !seen[id] {
+			seen[id] = true
+			files = append(files, codeFile{fileVersion{id, info.Size, info.Ctim}, path})
+		}
+	}
+	return files, nil
+}
+
+// planCache analyses each file once. It is safe for concurrent use.
+type planCache struct {
+	find    func(*os.File) ([]sites.Plan, error)
+	entries *lru.Cache[fileVersion, *planEntry]
+}
+
+type planEntry struct {
+	mu    sync.Mutex
+	done  bool
+	plans []sites.Plan
+	err   error
+}
+
+func newPlanCache(find func(*os.File) ([]sites.Plan, error)) *planCache {
+	entries, _ := lru.New[fileVersion, *planEntry](planCacheSize) // Fails only for a size below 1.
+	return &planCache{find: find, entries: entries}
+}
+
+func (c *planCache) plansOf(file codeFile) ([]sites.Plan, error) {
+	entry, ok := c.entries.Get(file.fileVersion)
+	if !ok {
+		entry = &planEntry{}
+		if previous, found, _ := c.entries.PeekOrAdd(file.fileVersion, entry); found {
+			entry = previous
+		}
+	}
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	if !entry.done {
+		opened, err := file.open()
+		if err != nil {
+			return nil, err // About this process, not about the file.
+		}
+		defer opened.Close()
+		entry.plans, entry.err = c.find(opened)
+		entry.done = true
+	}
+	return entry.plans, entry.err
+}
+
+// open fails if the process has mapped another file there meanwhile: a probe at
+// the wrong offset would crash it.
+func (f codeFile) open() (*os.File, error) {
+	opened, err := os.OpenFile(f.path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	var info unix.Stat_t
+	if err := unix.Fstat(int(opened.Fd()), &info); err != nil || (fileID{info.Dev, info.Ino}) != f.id {
+		_ = opened.Close()
+		return nil, os.ErrNotExist
+	}
+	return opened, nil
+}

@@ -1,0 +1,51 @@
+package probe
+
+import (
+	"fmt"
+	"log/slog"
+	"path"
+	"strings"
+	"time"
+)
+
+const maxHandshakeDeadline = time.Minute
+
+// Config is the "capture" section of the configuration.
+type Config struct {
+	// Hosts serve models, beside the known providers: server names or
+	// addresses, in which * matches any run of characters.
+	Hosts []string `yaml:"hosts"`
+	// HandshakeDeadline is the longest that a handshake waits for its probes,
+	// or a request for its verdict.
+	HandshakeDeadline time.Duration `yaml:"handshake_deadline"`
+}
+
+// DefaultConfig returns the settings that apply without a file.
+func DefaultConfig() Config {
+	return Config{HandshakeDeadline: time.Second}
+}
+
+// Validate returns the first fault in the settings.
+func (c Config) Validate() error {
+	if c.HandshakeDeadline < time.Millisecond || c.HandshakeDeadline > maxHandshakeDeadline {
+		return fmt.Errorf("handshake_deadline is %s; it must be between 1ms and %s", c.HandshakeDeadline, maxHandshakeDeadline)
+	}
+	for _, host := range c.Hosts {
+		_, err := path.Match(host, "")
+		if err != nil || host == "" || strings.ContainsAny(host, "/ ") || strings.Count(host, ":") == 1 {
+			return fmt.Errorf("hosts: %q is not a host name or address; leave out the scheme, port and path", host)
+		}
+	}
+	return nil
+}
+
+// Options say what a Tracer observes.
+type Options struct {
+	// Cgroup is the scope: a cgroup v2 directory, with all below it.
+	Cgroup string
+	Config Config
+	// Admit, if set, narrows the scope. It is asked on any goroutine, while a
+	// process's first connection waits, and now and then again if it refuses.
+	Admit  func(pid int) bool
+	Logger *slog.Logger
+}

@@ -1,0 +1,197 @@
+package probe
+
+import (
+	"time"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/agentopsd/agentopsd/bpf"
+)
+
+const (
+	// Nothing tells when a connection without a proved socket ends. It is closed
+	// when its object is reused, or after this long without a byte.
+	unboundIdleLimit = 15 * time.Minute
+	maxUnboundConns  = 4096 // For each process.
+)
+
+// conn is a connection whose bytes are being delivered.
+type conn struct {
+	flow
+	id       uint64
+	process  *process
+	socket   *socket              // Nil unless proved.
+	child    *child               // Set for Stdio.
+	key      bpf.CaptureStreamKey // Zero for Plain.
+	lastData uint64
+	asClient bool // Its first bytes were sent rather than received.
+}
+
+func (t *Tracer) onStream(record *bpf.CaptureStreamRecord) {
+	if t.conns[record.Head.Id] != nil {
+		return // Its reader and its writer both announced it.
+	}
+	if record.Stdio {
+		t.openStdio(record)
+		return
+	}
+	p := t.processes[int(record.Key.Pid)]
+	if p == nil || !p.admitted {
+		return
+	}
+	if previous := p.unbound[record.Key.Object]; previous != nil {
+		t.closeConn(previous, previous.lastData)
+	}
+	c := &conn{id: record.Head.Id, process: p, key: record.Key}
+	s := p.sockets[record.Socket]
+	switch {
+	case s != nil:
+		resumed := s.conn != nil // The kernel had evicted its stream.
+		if resumed {
+			s.conn.key = bpf.CaptureStreamKey{}
+			t.closeConn(s.conn, record.Head.Time)
+		}
+		t.openBound(c, s, TLS, resumed)
+	case len(p.unbound) >= maxUnboundConns:
+		t.muteStream(c.key)
+		t.handler.Dropped("too_many_connections", 1)
+	default:
+		p.unbound[c.key.Object] = c
+		t.openConn(c, &Conn{Transport: TLS, Midstream: true})
+	}
+}
+
+func (t *Tracer) openBound(c *conn, s *socket, transport Transport, midstream bool) {
+	c.socket, s.conn, s.dismissed = s, c, false
+	t.openConn(c, &Conn{
+		Transport:  transport,
+		Bound:      true,
+		Remote:     s.remote,
+		ServerName: s.name,
+		Midstream:  midstream || s.adopted || s.late && !s.plain,
+		Inbound:    s.inbound,
+	})
+}
+
+func (t *Tracer) openConn(c *conn, description *Conn) {
+	description.ID, description.PID = c.id, c.process.pid
+	t.conns[c.id] = c
+	c.process.conns[c.id] = c
+	c.earlyBytes = &t.earlyBytes
+	c.stream = t.handler.Open(description)
+}
+
+// connOf opens a plain connection at its first bytes.
+func (t *Tracer) connOf(record *bpf.CaptureRecord) *conn {
+	if c := t.conns[record.Id]; c != nil {
+		return c
+	}
+	s := t.sockets[record.Id]
+	if s == nil || !s.process.admitted {
+		return nil
+	}
+	c := &conn{id: s.cookie, process: s.process, flow: flow{reorders: true}}
+	if record.Offset > 0 {
+		// Its first bytes went by unread, so where each direction stands is known
+		// only from the kernel.
+		entry, _ := t.socketEntry(s)
+		c.next = entry.Flow.Offset
+		c.next[record.Direction] = record.Offset
+	}
+	t.openBound(c, s, Plain, record.Offset > 0)
+	return c
+}
+
+func (t *Tracer) onData(record *bpf.CaptureRecord, payload []byte) {
+	c := t.connOf(record)
+	if c == nil {
+		return
+	}
+	dir, lost := Direction(record.Direction), record.Lost
+	if c.child != nil { // The probes are in the child; the stream is the parent's.
+		dir, lost = Received-dir, [2]uint64{lost[Received], lost[Sent]}
+	}
+	if c.lastData == 0 {
+		c.asClient = dir == Sent
+	}
+	c.lastData = record.Time
+	if c.socket == nil && c.child == nil && c.asClient && dir == Sent {
+		c.process.lastUnboundWrite = record.Time
+	}
+	before := c.interest
+	c.accept(dir, t.clock.wall(record.Time), record.Offset, payload, lost)
+	if record.Ticket != 0 && c.socket != nil && !t.release(c.socket, record.Ticket, record.Time) {
+		t.handler.Dropped("verdict_deadline", 1)
+	}
+	switch {
+	case c.interest == Model && c.child == nil && (before != Model || dir == Sent):
+		t.onModelTraffic(c)
+	case c.interest == Useless && (c.socket == nil || !t.servesModels(c.socket)):
+		t.switchOff(c)
+	}
+}
+
+func (t *Tracer) onModelTraffic(c *conn) {
+	if c.socket != nil {
+		t.noteModelHost(c.socket)
+	}
+	c.process.callsModels = true
+	t.survey(c.process)
+}
+
+// switchOff stops the kernel from copying a useless connection.
+func (t *Tracer) switchOff(c *conn) {
+	key := c.key
+	c.key = bpf.CaptureStreamKey{} // Its entry stays, as the switch.
+	switch s := c.socket; {
+	case c.child != nil:
+		t.dismissChild(c.child)
+	case s == nil:
+		delete(c.process.unbound, key.Object)
+		t.muteStream(key)
+		if c.asClient {
+			t.dismissOneSocket(c.process, key.Token == 0)
+		}
+	default:
+		if s.plain {
+			t.ignoreSocket(s)
+			t.push(s)
+		} else {
+			t.muteStream(key)
+		}
+		t.forgetSocket(s)
+		t.strike(s, uselessStrikes)
+	}
+	t.closeConn(c, c.lastData)
+}
+
+func (t *Tracer) muteStream(key bpf.CaptureStreamKey) {
+	_ = t.kernel.Streams.Update(key, bpf.CaptureStream{OffSince: monotonicNow()}, ebpf.UpdateExist) // Unless evicted.
+}
+
+// closeConn reports whether the connection was still open.
+func (t *Tracer) closeConn(c *conn, at uint64) bool {
+	if t.conns[c.id] != c {
+		return false
+	}
+	delete(t.conns, c.id)
+	delete(c.process.conns, c.id)
+	if c.process.unbound[c.key.Object] == c {
+		delete(c.process.unbound, c.key.Object)
+	}
+	if c.key.Pid != 0 {
+		remove(t.kernel.Streams, c.key)
+	}
+	c.close(t.clock.wall(max(at, c.lastData)))
+	return true
+}
+
+func (t *Tracer) expireUnbound() {
+	for _, p := range t.processes {
+		for _, c := range p.unbound {
+			if c.lastData+uint64(unboundIdleLimit) < t.now {
+				t.closeConn(c, c.lastData)
+			}
+		}
+	}
+}

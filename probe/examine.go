@@ -1,0 +1,62 @@
+package probe
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/agentopsd/agentopsd/probe/sites"
+)
+
+// maxAttachments bounds the TLS libraries that are probed in one process.
+const maxAttachments = 16
+
+// run does an inspection's slow work. It touches nothing of the Tracer's.
+func (job *inspection) run(attacher *attacher, log *slog.Logger) {
+	pid := job.process.pid
+	if job.admit != nil && !job.admit(pid) {
+		job.excluded = true
+		return
+	}
+	if job.libraries {
+		job.probeLibraries(attacher, log)
+	}
+	for _, child := range pipedDescendants(pid, job.knownChildren) {
+		job.children = append(job.children, probeStdio(attacher, child))
+	}
+	if job.ports {
+		for _, s := range job.process.tcpSockets() {
+			if s.listening {
+				job.listening = append(job.listening, s.localPort)
+			}
+		}
+	}
+}
+
+func (job *inspection) probeLibraries(attacher *attacher, log *slog.Logger) {
+	pid := job.process.pid
+	files, err := codeFiles(pid)
+	job.noteFailure(err, log)
+	for _, file := range files {
+		if job.knownFiles[file.id] != nil || len(job.knownFiles)+len(job.attachments) >= maxAttachments {
+			continue
+		}
+		placed, err := attacher.attach(pid, file, attacher.tlsPlans)
+		job.noteFailure(err, log)
+		if placed != nil {
+			job.attachments = append(job.attachments, placed)
+		}
+	}
+}
+
+func (job *inspection) noteFailure(err error, log *slog.Logger) {
+	var refusal *sites.UnreadableError
+	switch {
+	case err == nil || errors.Is(err, os.ErrNotExist): // The process or the mapping is gone.
+	case errors.As(err, &refusal):
+		job.refusal = refusal.Reason
+	default:
+		job.refusal = "attach_failed"
+		log.Warn("cannot probe a process", "pid", job.process.pid, "error", err)
+	}
+}

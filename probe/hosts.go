@@ -1,0 +1,82 @@
+package probe
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentopsd/agentopsd/bpf"
+)
+
+// providerHosts are never written off, and are blind spots when unreadable.
+// Calls to any other host are recognised all the same.
+var providerHosts = []string{
+	"api.openai.com", "*.api.openai.com", "chatgpt.com",
+	"*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com", "*.models.ai.azure.com",
+	"api.anthropic.com",
+	"generativelanguage.googleapis.com", "*aiplatform.googleapis.com", "cloudcode-pa.googleapis.com",
+	"bedrock-runtime*.amazonaws.com", "*.bedrock-runtime*.amazonaws.com", "bedrock-mantle.*.api.aws",
+	"api.cohere.com", "api.cohere.ai", "api.mistral.ai", "codestral.mistral.ai", "api.deepseek.com",
+	"api.groq.com", "openrouter.ai", "api.x.ai", "api.perplexity.ai", "api.together.xyz", "api.together.ai",
+	"api.fireworks.ai", "api.cerebras.ai", "api.voyageai.com", "router.huggingface.co", "ollama.com",
+}
+
+const (
+	// A process's connections to a host are ignored from this many strikes on.
+	// One that ends without a model call is a strike; a useless one is several.
+	writeOffStrikes = 16
+	uselessStrikes  = 4
+	// After this long the host is looked at again.
+	writeOffPeriod = 30 * time.Second
+	// Bounds the strikes that are kept for one process.
+	maxStruckHosts = 256
+)
+
+// servesModels reports whether the socket leads to a known or configured
+// provider, or to a host on which a model call was seen.
+func (t *Tracer) servesModels(s *socket) bool {
+	return !s.inbound && (s.toProvider || t.modelHosts.Contains(s.host))
+}
+
+func (t *Tracer) isProvider(name string) bool {
+	return slices.ContainsFunc(t.providerHosts, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // Config.Validate has checked the patterns.
+		return matched
+	})
+}
+
+func hostPatterns(configured []string) []string {
+	patterns := slices.Clone(providerHosts)
+	for _, host := range configured {
+		patterns = append(patterns, strings.ToLower(host))
+	}
+	return patterns
+}
+
+func (t *Tracer) noteModelHost(s *socket) {
+	if _, known := t.modelHosts.Get(s.host); !known {
+		t.modelHosts.Add(s.host, struct{}{})
+		t.put(t.kernel.ModelHosts, s.host, true)
+	}
+}
+
+// strike counts against a host that a process dialled for something other than
+// a model, and writes it off for that process once there are enough.
+func (t *Tracer) strike(s *socket, strikes int) {
+	p := s.process
+	if s.inbound || s.adopted || t.servesModels(s) {
+		return
+	}
+	if len(p.strikes) >= maxStruckHosts {
+		clear(p.strikes)
+	}
+	if p.strikes[s.host] += strikes; p.strikes[s.host] < writeOffStrikes {
+		return
+	}
+	delete(p.strikes, s.host)
+	now := monotonicNow()
+	t.put(t.kernel.WriteOffs,
+		bpf.CaptureWriteOffKey{Life: p.entry.Life, Host: s.host},
+		bpf.CaptureWriteOff{Until: now + uint64(writeOffPeriod), LastDial: now})
+}

@@ -1,0 +1,185 @@
+package probe
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/agentopsd/agentopsd/bpf"
+)
+
+const (
+	maxJobs = 32
+	// How often, at most, a process that is calling models is checked for new
+	// children and for new listening ports.
+	childSurveyInterval = 250 * time.Millisecond
+	portSurveyInterval  = 10 * time.Second
+	// A process that was refused is asked about again when it dials after this long.
+	exclusionPeriod = 30 * time.Second
+
+	reasonDeadline = "handshake_deadline"
+)
+
+// inspection is the slow work on a process: reading /proc and ELF files, and
+// placing probes. Between prepare and apply it runs off the capture goroutine.
+type inspection struct {
+	process pidfd
+	waiting []*socket // Not touched by run.
+
+	admit         func(pid int) bool // Nil if that is settled.
+	libraries     bool
+	ports         bool
+	knownFiles    map[fileID]*attachment
+	knownChildren map[int]*child
+
+	excluded    bool
+	attachments []*attachment
+	refusal     string
+	children    []*attachment
+	listening   []uint16
+}
+
+// survey looks for children and ports of a process that is calling models.
+func (t *Tracer) survey(p *process) {
+	if t.now-p.childrenSurveyed > uint64(childSurveyInterval) || t.portsAreDue(p) {
+		t.inspect(p)
+	}
+}
+
+func (t *Tracer) portsAreDue(p *process) bool {
+	return p.callsModels && t.now-p.portsSurveyed > uint64(portSurveyInterval)
+}
+
+// inspect starts an inspection, unless one is under way.
+func (t *Tracer) inspect(p *process) {
+	if p.inspecting {
+		return
+	}
+	job := t.prepare(p)
+	t.jobs.Go(func() {
+		t.jobSlots <- struct{}{}
+		job.run(t.attacher, t.log)
+		<-t.jobSlots
+		t.poller.post(func() { t.apply(p, job) })
+	})
+}
+
+func (t *Tracer) prepare(p *process) *inspection {
+	job := &inspection{
+		process:       p.pidfd,
+		waiting:       p.waiting,
+		libraries:     slices.ContainsFunc(p.waiting, func(s *socket) bool { return !s.plain }),
+		ports:         t.portsAreDue(p),
+		knownFiles:    maps.Clone(p.attachments),
+		knownChildren: maps.Clone(p.children),
+	}
+	if !p.admitted {
+		job.admit = t.options.Admit
+	}
+	if job.ports {
+		p.portsSurveyed = t.now
+	}
+	p.inspecting, p.waiting, p.childrenSurveyed = true, nil, t.now
+	return job
+}
+
+func (t *Tracer) apply(p *process, job *inspection) {
+	p.inspecting = false
+	if p.gone {
+		t.poller.unwatch(p.pidfd)
+		for _, a := range slices.Concat(job.attachments, job.children) {
+			t.attacher.detach(a)
+		}
+		t.settleWaiting(p, job.waiting)
+		return
+	}
+	if job.excluded {
+		t.exclude(p)
+		return
+	}
+	t.admit(p)
+	p.entry.ExcludedUntil = 0
+	for _, a := range job.attachments {
+		p.attachments[a.file] = a
+		t.activate(a)
+	}
+	for _, a := range job.children {
+		t.addChild(p, a)
+	}
+	if job.ports {
+		t.setListeners(p, job.listening)
+	}
+	p.refusal = cmp.Or(job.refusal, p.refusal)
+	for _, s := range job.waiting {
+		p.entry.Image = cmp.Or(s.image, p.entry.Image)
+	}
+	t.publish(p)
+
+	// Handshakes that came meanwhile are served too, unless they saw other code.
+	served, later := job.waiting, p.waiting
+	p.waiting = nil
+	for _, s := range later {
+		if s.plain || s.image != 0 && s.image == p.entry.Image {
+			served = append(served, s)
+		} else {
+			p.waiting = append(p.waiting, s)
+		}
+	}
+	t.settleWaiting(p, served)
+	if len(p.waiting) > 0 {
+		t.inspect(p)
+	}
+	t.reviewProbes(p)
+}
+
+// settleWaiting lets sockets go ahead, and counts those that did not wait.
+func (t *Tracer) settleWaiting(p *process, sockets []*socket) {
+	for _, s := range sockets {
+		switch {
+		case s.ticket == 0:
+		case p.gone:
+			s.late = t.now-s.opened > uint64(t.options.Config.HandshakeDeadline)
+		default:
+			s.late = !t.release(s, s.ticket, s.opened)
+		}
+		s.ticket = 0
+		if s.late {
+			t.handler.Dropped(reasonDeadline, 1)
+		}
+		if !p.gone {
+			t.checkReadable(s)
+		}
+	}
+}
+
+// exclude leaves alone a process that Options.Admit has refused.
+func (t *Tracer) exclude(p *process) {
+	p.entry.ExcludedUntil, p.waiting = t.now+uint64(exclusionPeriod), nil
+	t.publish(p)
+	for _, s := range p.sockets {
+		t.ignoreSocket(s)
+		t.push(s)
+		t.forgetSocket(s)
+	}
+}
+
+func (t *Tracer) activate(a *attachment) {
+	t.put(t.kernel.Attachments, a.id, true)
+	t.log.Debug("probes placed", "pid", a.pid, "libraries", a.libraries, "probes", a.probes, "emulated", a.emulated)
+}
+
+// setListeners replaces the ports on which requests to the process are followed.
+func (t *Tracer) setListeners(p *process, ports []uint16) {
+	for key, owner := range t.listeners {
+		if owner == p && !slices.Contains(ports, uint16(key.Port)) {
+			delete(t.listeners, key)
+			remove(t.kernel.Listeners, key)
+		}
+	}
+	for _, port := range ports {
+		key := bpf.CaptureListenerKey{Cgroup: p.cgroup, Port: uint64(port)}
+		t.listeners[key] = p
+		t.put(t.kernel.Listeners, key, uint32(p.pid))
+	}
+}

@@ -1,0 +1,169 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/agentopsd/agentopsd/bpf"
+)
+
+const (
+	tickInterval = time.Second
+	// The kernel makes nothing wait once the lease has run out.
+	leasePeriod = 3 * tickInterval
+	// While records keep coming the ring is polled, which spares the observed
+	// program the cost of waking this one.
+	pollInterval = 20 * time.Millisecond
+	pollPeriod   = 200 * time.Millisecond
+	pollBacklog  = 512 << 10
+	drainLimit   = 5 * time.Second
+)
+
+type timer struct {
+	at  uint64
+	run func()
+}
+
+type barrier struct {
+	position uint64
+	run      func()
+}
+
+// Run delivers what is captured until ctx is done. It then delivers what is
+// left in the ring, closes every Stream and returns.
+func (t *Tracer) Run(ctx context.Context) error {
+	defer close(t.stopped)
+	defer context.AfterFunc(ctx, func() { t.poller.post(func() {}) })()
+	t.now = monotonicNow()
+	t.after(0, t.tick)
+	for lastRecord := uint64(0); ctx.Err() == nil; {
+		busy, err := t.step()
+		if err != nil {
+			return err
+		}
+		if busy {
+			lastRecord = t.now
+		}
+		if err := t.sleep(t.now-lastRecord < uint64(pollPeriod)); err != nil {
+			return err
+		}
+	}
+	return t.finish()
+}
+
+// step does whatever is due, and reports whether the ring had records.
+func (t *Tracer) step() (bool, error) {
+	t.now = monotonicNow()
+	t.poller.runPosted()
+	busy, err := t.ring.read(t.handleRecord)
+	for len(t.barriers) > 0 && t.barriers[0].position <= t.ring.consumed() {
+		run := t.barriers[0].run
+		t.barriers[0], t.barriers = barrier{}, t.barriers[1:]
+		run()
+	}
+	for len(t.timers) > 0 && t.timers[0].at <= t.now {
+		run := t.timers[0].run
+		t.timers[0], t.timers = timer{}, t.timers[1:]
+		run()
+	}
+	return busy, err
+}
+
+func (t *Tracer) sleep(polling bool) error {
+	timeout, backlog := time.Duration(t.timers[0].at-t.now), uint64(0)
+	if polling {
+		timeout, backlog = min(timeout, pollInterval), pollBacklog
+	}
+	if t.ring.ready() {
+		return t.poller.wait(0)
+	}
+	set(t.kernel.WakeAbove, backlog)
+	defer set(t.kernel.WakeAbove, math.MaxUint64)
+	// What was written while this goroutine was awake has woken nobody.
+	if t.ring.produced() != t.ring.consumed() {
+		timeout = time.Millisecond
+	}
+	if t.ring.ready() || len(t.barriers) > 0 && t.barriers[0].position <= t.ring.consumed() {
+		timeout = 0
+	}
+	return t.poller.wait(timeout)
+}
+
+// after runs f once the delay has passed.
+func (t *Tracer) after(delay time.Duration, f func()) {
+	at := t.now + uint64(delay)
+	i, _ := slices.BinarySearchFunc(t.timers, at+1, func(timer timer, at uint64) int { return cmp.Compare(timer.at, at) })
+	t.timers = slices.Insert(t.timers, i, timer{at, f})
+}
+
+// afterRecords runs f once all that is in the ring now has been handled.
+func (t *Tracer) afterRecords(f func()) {
+	t.barriers = append(t.barriers, barrier{t.ring.produced(), f})
+}
+
+func (t *Tracer) handleRecord(record []byte) {
+	head := (*bpf.CaptureRecord)(unsafe.Pointer(&record[0]))
+	switch head.Kind {
+	case bpf.RecordData:
+		t.onData(head, record[unsafe.Sizeof(*head):][:head.Len])
+	case bpf.RecordSocket:
+		t.onSocket((*bpf.CaptureSocketRecord)(unsafe.Pointer(head)))
+	case bpf.RecordStream:
+		t.onStream((*bpf.CaptureStreamRecord)(unsafe.Pointer(head)))
+	case bpf.RecordClose:
+		if s := t.sockets[head.Id]; s != nil {
+			t.onSocketClosed(s, head.Time, head.Offset)
+		}
+	case bpf.RecordNotRPC:
+		if c := t.children[int(head.Id)]; c != nil {
+			t.dismissChild(c)
+		}
+	}
+}
+
+func (t *Tracer) tick() {
+	t.after(tickInterval, t.tick)
+	t.renewLease()
+	t.clock.adjust()
+	t.sweepSockets(t.countLosses())
+	t.expireUnbound()
+	t.handler.Tick(t.clock.wall(t.now))
+}
+
+func (t *Tracer) renewLease() {
+	set(t.kernel.LeaseUntil, monotonicNow()+uint64(leasePeriod))
+}
+
+// countLosses reports the kernel's new losses, and whether there were any.
+func (t *Tracer) countLosses() bool {
+	before := t.losses
+	_ = t.kernel.Losses.Get(&t.losses) // Mapped memory of the right size.
+	for kind, count := range t.losses {
+		if count > before[kind] {
+			t.handler.Dropped(bpf.LossReasons[kind], int(count-before[kind]))
+		}
+	}
+	return t.losses != before
+}
+
+func (t *Tracer) finish() error {
+	set(t.kernel.LeaseUntil, 0)
+	t.timers = nil
+	t.sweepSockets(false)
+	end, deadline := t.ring.produced(), monotonicNow()+uint64(drainLimit)
+	for {
+		if _, err := t.step(); err != nil {
+			return err
+		}
+		if t.ring.consumed() >= end || t.now > deadline {
+			break
+		}
+	}
+	t.countLosses()
+	t.removeProcesses()
+	return nil
+}

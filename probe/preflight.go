@@ -1,0 +1,143 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/features"
+	"golang.org/x/sys/unix"
+
+	"github.com/agentopsd/agentopsd/probe/scope"
+)
+
+// Check is one thing that capture needs.
+type Check struct {
+	Name string
+	// Err says what is missing and how to mend it; nil if nothing is.
+	Err error
+}
+
+type requirement struct {
+	name, remedy string
+	test         func() error
+	privileged   bool // It cannot be tested without the privileges.
+}
+
+const newerKernel = "use Linux 6.1 or later, with CONFIG_BPF_JIT, CONFIG_CGROUP_BPF and CONFIG_UPROBE_EVENTS"
+
+var privileges = requirement{name: "privileges", test: havePrivileges,
+	remedy: "run as root, for instance with sudo, or grant these capabilities to the container"}
+
+var requirements = []requirement{
+	privileges,
+	{name: "BTF", test: exists("/sys/kernel/btf/vmlinux"),
+		remedy: "use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of current distributions are"},
+	{name: "cgroup v2", test: func() error { _, err := scope.Root(); return err },
+		remedy: "boot with systemd.unified_cgroup_hierarchy=1, or mount -t cgroup2 none /sys/fs/cgroup/unified"},
+	{name: "uprobes", test: exists("/sys/bus/event_source/devices/uprobe/type"), remedy: newerKernel},
+	{name: "kernel features", test: haveKernelFeatures, remedy: newerKernel, privileged: true},
+}
+
+var programs = requirement{name: "kernel programs", privileged: true,
+	remedy: "check that no lockdown mode, security module or seccomp profile forbids bpf(2), and " + newerKernel,
+	test: func() error {
+		k, err := loadKernel(0)
+		if err != nil {
+			return err
+		}
+		return k.Close()
+	}}
+
+// Preflight tests everything that Start needs, and attaches nothing. Checks
+// that take privileges are left out when those are missing.
+func Preflight() []Check {
+	return check(append(requirements[:len(requirements):len(requirements)], programs))
+}
+
+func check(list []requirement) []Check {
+	privileged := havePrivileges() == nil
+	var checks []Check
+	for _, r := range list {
+		if privileged || !r.privileged {
+			checks = append(checks, Check{Name: r.name, Err: r.explain(r.test())})
+		}
+	}
+	return checks
+}
+
+// Ready returns the errors of Preflight, short of loading the programs.
+func Ready() error {
+	var err error
+	for _, c := range check(requirements) {
+		err = errors.Join(err, c.Err)
+	}
+	return err
+}
+
+func (r requirement) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w; to mend it, %s", r.name, err, r.remedy)
+}
+
+func exists(path string) func() error {
+	return func() error {
+		_, err := os.Stat(path)
+		return err
+	}
+}
+
+func havePrivileges() error {
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
+		return err
+	}
+	has := func(capability uint) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
+	var missing []string
+	if !has(unix.CAP_SYS_ADMIN) {
+		missing = append(missing, "CAP_SYS_ADMIN")
+	}
+	if !has(unix.CAP_NET_ADMIN) {
+		missing = append(missing, "CAP_NET_ADMIN")
+	}
+	if !has(unix.CAP_SYS_PTRACE) {
+		missing = append(missing, "CAP_SYS_PTRACE")
+	}
+	if !has(unix.CAP_DAC_READ_SEARCH) && !has(unix.CAP_DAC_OVERRIDE) {
+		missing = append(missing, "CAP_DAC_READ_SEARCH")
+	}
+	if missing != nil {
+		return fmt.Errorf("missing %s", strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+func haveKernelFeatures() error {
+	if err := errors.Join(
+		features.HaveMapType(ebpf.RingBuf),
+		features.HaveProgramType(ebpf.CGroupSKB),
+		features.HaveProgramHelper(ebpf.Kprobe, asm.FnGetAttachCookie),
+	); err != nil {
+		return err
+	}
+	program, err := emptyUprobe(ebpf.AttachNone)
+	if err != nil {
+		return fmt.Errorf("sleepable uprobes: %w", err)
+	}
+	return program.Close()
+}
+
+func emptyUprobe(attach ebpf.AttachType) (*ebpf.Program, error) {
+	return ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type:         ebpf.Kprobe,
+		AttachType:   attach,
+		Flags:        unix.BPF_F_SLEEPABLE,
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+		License:      "MIT",
+	})
+}

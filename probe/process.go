@@ -1,0 +1,183 @@
+package probe
+
+import (
+	"time"
+
+	"github.com/agentopsd/agentopsd/bpf"
+)
+
+// A process keeps its probes this long after its last connection of interest,
+// so that one which connects again at once is not probed anew each time.
+const probeGrace = 250 * time.Millisecond
+
+// process is one program run in scope that has dialled out. An exec makes a new one.
+type process struct {
+	pidfd
+	entry  bpf.CaptureProcess // What the kernel is told.
+	cgroup uint64
+
+	admitted    bool // The Handler knows of it.
+	callsModels bool
+	inspecting  bool
+	reviewing   bool
+	gone        bool
+	waiting     []*socket // For an inspection.
+
+	attachments map[fileID]*attachment
+	refusal     string // Why a TLS library of it cannot be read.
+	children    map[int]*child
+	sockets     map[uint64]*socket
+	conns       map[uint64]*conn
+	unbound     map[uint64]*conn // By connection object.
+	strikes     map[uint64]int   // By host.
+
+	lastUnboundWrite uint64
+	childrenSurveyed uint64
+	portsSurveyed    uint64
+}
+
+// processOf returns nil if the process has ended. Life is 0 if unknown.
+func (t *Tracer) processOf(pid int, life uint64) *process {
+	if p := t.processes[pid]; p != nil {
+		if p.entry.Life == 0 {
+			p.entry.Life = life
+		}
+		if life <= p.entry.Life {
+			return p
+		}
+		t.removeProcess(p)
+	}
+	p := &process{
+		entry:       bpf.CaptureProcess{Life: life},
+		attachments: map[fileID]*attachment{},
+		children:    map[int]*child{},
+		sockets:     map[uint64]*socket{},
+		conns:       map[uint64]*conn{},
+		unbound:     map[uint64]*conn{},
+		strikes:     map[uint64]int{},
+	}
+	var err error
+	if p.pidfd, err = t.poller.watch(pid, func() { t.afterRecords(func() { t.removeProcess(p) }) }); err != nil {
+		return nil
+	}
+	t.processes[pid] = p
+	if t.options.Admit == nil {
+		t.admit(p)
+	}
+	return p
+}
+
+func (t *Tracer) admit(p *process) {
+	if !p.admitted {
+		p.admitted = true
+		t.handler.ProcessSeen(p.pid)
+	}
+}
+
+func (t *Tracer) publish(p *process) {
+	t.put(t.kernel.Processes, uint32(p.pid), p.entry)
+}
+
+func (t *Tracer) removeProcess(p *process) {
+	if p.gone {
+		return
+	}
+	p.gone = true
+	t.settleWaiting(p, p.waiting)
+	t.detachAll(p)
+	for _, c := range p.children {
+		t.removeChild(c)
+	}
+	for _, c := range p.conns {
+		t.closeConn(c, t.now)
+	}
+	for _, s := range p.sockets { // Those that live on in another process.
+		remove(t.kernel.Sockets, s.cookie)
+		t.forgetSocket(s)
+	}
+	t.setListeners(p, nil)
+	remove(t.kernel.Processes, uint32(p.pid))
+	remove(t.kernel.Activities, uint32(p.pid))
+	delete(t.processes, p.pid)
+	if !p.inspecting {
+		t.poller.unwatch(p.pidfd)
+	}
+	if p.admitted {
+		t.handler.ProcessGone(p.pid)
+	}
+}
+
+func (t *Tracer) removeProcesses() {
+	for _, p := range t.processes {
+		t.removeProcess(p)
+	}
+}
+
+// needs reports whether the process may yet call a model over TLS, and at all.
+func (p *process) needs() (tls, anything bool) {
+	if p.callsModels || p.inspecting {
+		return true, true
+	}
+	for _, s := range p.sockets {
+		if !s.dismissed {
+			if !s.plain {
+				return true, true
+			}
+			anything = true
+		}
+	}
+	return false, anything
+}
+
+// reviewProbes takes the probes off a process that no longer needs them.
+func (t *Tracer) reviewProbes(p *process) {
+	if p.reviewing || p.callsModels || len(p.attachments)+len(p.children) == 0 {
+		return
+	}
+	p.reviewing = true
+	t.after(probeGrace, func() {
+		p.reviewing = false
+		if tls, _ := p.needs(); tls || p.gone {
+			return
+		}
+		// From here on its handshakes wait again. Any that did not are in the ring.
+		p.entry.Image = 0
+		t.publish(p)
+		t.afterRecords(func() { t.detachUnneeded(p) })
+	})
+}
+
+func (t *Tracer) detachUnneeded(p *process) {
+	tls, anything := p.needs()
+	if p.gone || tls || p.entry.Image != 0 {
+		return
+	}
+	t.detachAll(p)
+	for _, c := range p.unbound {
+		t.closeConn(c, c.lastData)
+	}
+	if !anything {
+		for _, c := range p.children {
+			t.removeChild(c)
+		}
+	}
+}
+
+func (t *Tracer) detachAll(p *process) {
+	for _, a := range p.attachments {
+		t.attacher.detach(a)
+	}
+	clear(p.attachments)
+}
+
+// dismissOneSocket accounts for a useless stream whose socket is not known: one
+// of those that no stream will claim stops keeping the process probed.
+func (t *Tracer) dismissOneSocket(p *process, neverBinds bool) {
+	for _, s := range p.sockets {
+		if s.conn == nil && !s.dismissed && !s.plain && !t.servesModels(s) && (s.adopted || neverBinds) {
+			s.dismissed = true
+			t.reviewProbes(p)
+			return
+		}
+	}
+}

@@ -1,0 +1,40 @@
+package probe
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentopsd/agentopsd/probe/sites"
+)
+
+// ProcessStatus says how one process is being observed.
+type ProcessStatus struct {
+	PID int
+	// Libraries are those that have probes now.
+	Libraries []sites.Library
+	// Probes counts them, and Emulated those on instructions that are cheap to probe.
+	Probes, Emulated int
+	Connections      int
+	CallsModels      bool
+}
+
+// Status lists the admitted processes that have dialled out, by PID.
+func (t *Tracer) Status() []ProcessStatus {
+	var list []ProcessStatus
+	for _, p := range t.processes {
+		if !p.admitted {
+			continue
+		}
+		status := ProcessStatus{PID: p.pid, Connections: len(p.conns), CallsModels: p.callsModels}
+		for _, a := range p.attachments {
+			status.Libraries = append(status.Libraries, a.libraries...)
+			status.Probes += a.probes
+			status.Emulated += a.emulated
+		}
+		slices.Sort(status.Libraries)
+		status.Libraries = slices.Compact(status.Libraries)
+		list = append(list, status)
+	}
+	slices.SortFunc(list, func(a, b ProcessStatus) int { return cmp.Compare(a.PID, b.PID) })
+	return list
+}

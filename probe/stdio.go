@@ -1,0 +1,154 @@
+package probe
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentopsd/agentopsd/bpf"
+	"github.com/agentopsd/agentopsd/probe/scope"
+	"github.com/agentopsd/agentopsd/probe/sites"
+)
+
+const (
+	maxChildren = 64
+	// Launchers such as npx put a few processes between client and server.
+	maxChildDepth = 4
+	// A server keeps its pipes among its first descriptors, even if it moves them.
+	pipeDescriptors = 12
+)
+
+// child is a descendant that may be a server on standard input and output.
+// The probes are in it, not in the parent, whose every read would pay for them.
+type child struct {
+	pidfd
+	parent     *process
+	attachment *attachment
+	conn       *conn
+}
+
+// pipedDescendants lists descendants, not yet known, that have pipes of their
+// own and share the process's cgroup.
+func pipedDescendants(pid int, known map[int]*child) []int {
+	var found []int
+	generation := childrenOf(pid)
+	if len(generation) == 0 {
+		return nil
+	}
+	cgroup, _ := scope.Of(pid)
+	inherited := []string{descriptorTarget(pid, 0), descriptorTarget(pid, 1), descriptorTarget(pid, 2)}
+	for range maxChildDepth {
+		var next []int
+		for _, descendant := range generation[:min(len(generation), maxChildren)] {
+			if known[descendant] == nil {
+				if len(found)+len(known) >= maxChildren || !hasOwnPipes(descendant, inherited) {
+					continue
+				}
+				if its, err := scope.Of(descendant); err != nil || its != cgroup {
+					continue
+				}
+				found = append(found, descendant)
+			}
+			next = append(next, childrenOf(descendant)...)
+		}
+		generation = next
+	}
+	return found
+}
+
+func childrenOf(pid int) []int {
+	var children []int
+	for _, thread := range numberedEntries(procPath(pid, "task")) {
+		list, _ := os.ReadFile(procPath(pid, "task/"+strconv.Itoa(thread)+"/children"))
+		for field := range strings.FieldsSeq(string(list)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
+}
+
+// hasOwnPipes reports whether a child was given its own standard input, and has
+// two pipes or sockets that it did not just inherit.
+func hasOwnPipes(pid int, inherited []string) bool {
+	if input := descriptorTarget(pid, 0); input == inherited[0] && input != os.DevNull {
+		return false
+	}
+	pipes := 0
+	for fd := range pipeDescriptors {
+		target := descriptorTarget(pid, fd)
+		if (strings.HasPrefix(target, "pipe:") || strings.HasPrefix(target, "socket:")) && !slices.Contains(inherited, target) {
+			pipes++
+		}
+	}
+	return pipes >= 2
+}
+
+func findStdio(file *os.File) ([]sites.Plan, error) {
+	plan, err := sites.Plan{}, error(nil) // FINDSTDIO
+	if err != nil || len(plan.Sites) == 0 {
+		return nil, err
+	}
+	return []sites.Plan{plan}, nil
+}
+
+// probeStdio probes the first file that makes the process's system calls: a Go
+// executable, or else libc. Without one the attachment is empty.
+func probeStdio(attacher *attacher, pid int) *attachment {
+	files, _ := codeFiles(pid)
+	for _, file := range files {
+		if placed, _ := attacher.attach(pid, file, attacher.stdioPlans); placed != nil {
+			return placed
+		}
+	}
+	return &attachment{pid: pid}
+}
+
+func (t *Tracer) addChild(p *process, placed *attachment) {
+	c := &child{parent: p, attachment: placed}
+	if other := t.children[placed.pid]; other != nil {
+		// An ancestor claimed it too. The nearer one, found later, is its client.
+		if !slices.Contains(childrenOf(p.pid), placed.pid) {
+			t.attacher.detach(placed)
+			return
+		}
+		t.removeChild(other)
+	}
+	var err error
+	if c.pidfd, err = t.poller.watch(placed.pid, func() { t.afterRecords(func() { t.removeChild(c) }) }); err != nil {
+		t.attacher.detach(placed)
+		return
+	}
+	t.children[c.pid], p.children[c.pid] = c, c
+	if len(placed.links) > 0 {
+		t.activate(placed)
+	}
+}
+
+func (t *Tracer) openStdio(record *bpf.CaptureStreamRecord) {
+	if c := t.children[int(record.Key.Pid)]; c != nil && c.conn == nil {
+		c.conn = &conn{id: record.Head.Id, process: c.parent, child: c}
+		t.openConn(c.conn, &Conn{Transport: Stdio})
+	}
+}
+
+// dismissChild takes the probes off a child, and remembers not to try again.
+func (t *Tracer) dismissChild(c *child) {
+	t.attacher.detach(c.attachment)
+	remove(t.kernel.Streams, bpf.CaptureStreamKey{Pid: uint64(c.pid)})
+}
+
+func (t *Tracer) removeChild(c *child) {
+	if t.children[c.pid] != c {
+		return
+	}
+	t.dismissChild(c)
+	if c.conn != nil {
+		t.closeConn(c.conn, t.now)
+	}
+	t.poller.unwatch(c.pidfd)
+	delete(t.children, c.pid)
+	delete(c.parent.children, c.pid)
+}
