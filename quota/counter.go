@@ -5,8 +5,8 @@ import "math"
 // counter is what one name used in one period. Both parts only grow.
 type counter struct {
 	period int64
-	own    int64 // By this process.
-	others int64 // By earlier processes, and those elsewhere.
+	own    int64 // By this process or, for spend, this node.
+	others int64 // By the rest.
 }
 
 // claim returns the counter of a period, which replaces the one in its slot.

@@ -1,0 +1,145 @@
+// Package clickhouse ships calls to a ClickHouse server and reports from it,
+// over its HTTP interface.
+package clickhouse
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// PasswordVariable names the environment variable for a password that is not in the URL.
+const PasswordVariable = "AGENTOPSD_CLICKHOUSE_PASSWORD"
+
+const table = "agent_telemetry_spans"
+
+// Client talks to one server.
+type Client struct {
+	endpoint       url.URL
+	settings       url.Values
+	user, password string
+	http           *http.Client
+}
+
+// New takes a URL such as https://user:password@host:8443/database. Its query
+// holds settings for every request. No error quotes the URL.
+func New(address string) (*Client, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("want the URL of ClickHouse's HTTP interface, such as http://user@host:8123/database")
+	}
+	settings := parsed.Query()
+	if database := strings.Trim(parsed.Path, "/"); database != "" {
+		settings.Set("database", database)
+	}
+	// Without this, a query that fails late still gets status 200.
+	settings.Set("wait_end_of_query", "1")
+	password, _ := parsed.User.Password()
+	c := &Client{
+		endpoint: url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: "/"},
+		settings: settings,
+		user:     cmp.Or(parsed.User.Username(), settings.Get("user"), "default"),
+		password: cmp.Or(password, settings.Get("password"), os.Getenv(PasswordVariable)),
+		// A redirect turns an insert into a GET, whose success would lose the rows.
+		http: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}
+	settings.Del("user")
+	settings.Del("password")
+	return c, nil
+}
+
+// Host is the server's address, without credentials.
+func (c *Client) Host() string { return c.endpoint.Host }
+
+// Refusal is an answer other than success.
+type Refusal struct {
+	Status     int
+	Message    string
+	RetryAfter time.Duration // 0 if the server gave none.
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("ClickHouse answered %d: %q", r.Status, r.Message)
+}
+
+// request is one statement. If it has gzipped rows, the statement travels in the URL.
+type request struct {
+	statement string
+	rows      []byte
+	settings  url.Values
+}
+
+func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	settings := maps.Clone(c.settings)
+	maps.Copy(settings, r.settings)
+	body := []byte(r.statement)
+	if r.rows != nil {
+		settings.Set("query", r.statement)
+		body = r.rows
+	}
+	endpoint := c.endpoint
+	endpoint.RawQuery = settings.Encode()
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.SetBasicAuth(c.user, c.password)
+	if r.rows != nil {
+		post.Header.Set("Content-Encoding", "gzip")
+	}
+	response, err := c.http.Do(post)
+	if err != nil {
+		return nil, fmt.Errorf("ClickHouse at %s: %w", c.Host(), errors.Unwrap(err))
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		message, _ := io.ReadAll(io.LimitReader(response.Body, 400))
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+		return nil, &Refusal{response.StatusCode, strings.TrimSpace(string(message)), time.Duration(seconds) * time.Second}
+	}
+	return io.ReadAll(response.Body)
+}
+
+// execute runs a statement that has no result.
+func (c *Client) execute(ctx context.Context, r request) error {
+	answer, err := c.do(ctx, r)
+	if err == nil && len(answer) > 0 {
+		return c.notClickHouse()
+	}
+	return err
+}
+
+// selectText runs a query whose columns are all strings.
+func (c *Client) selectText(ctx context.Context, query string) ([][]string, error) {
+	answer, err := c.do(ctx, request{statement: query + " FORMAT JSONCompact"})
+	if err != nil {
+		return nil, err
+	}
+	var result struct {
+		Meta      []struct{}
+		Data      [][]string
+		Exception string
+	}
+	if json.Unmarshal(answer, &result) != nil || result.Meta == nil || result.Exception != "" {
+		return nil, c.notClickHouse()
+	}
+	return result.Data, nil
+}
+
+func (c *Client) notClickHouse() error {
+	return fmt.Errorf("the answer from %s is not what ClickHouse would send", c.Host())
+}
+
+// literal is a time in SQL, to the second.
+func literal(at time.Time) string { return "'" + at.UTC().Format(time.DateTime) + "'" }

@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/agentopsd/agentopsd/internal/outage"
+	"github.com/agentopsd/agentopsd/ledger/clickhouse"
+	"github.com/agentopsd/agentopsd/ledger/store"
+)
+
+const (
+	shipmentRows  = 5000
+	maxRetryDelay = 30 * time.Second
+	maxRetryAfter = 5 * time.Minute
+	// finishTimeout is how long shipping may delay an exit.
+	finishTimeout = 3 * time.Second
+)
+
+// shipper copies calls from the store, which is its spool, to ClickHouse.
+type shipper struct {
+	store   *store.Store
+	client  *clickhouse.Client
+	config  ClickHouseConfig
+	logger  *slog.Logger
+	server  outage.Watch
+	waiting atomic.Int64
+}
+
+func newShipper(s *store.Store, options Options) (*shipper, error) {
+	client, err := clickhouse.New(options.Config.ClickHouse.URL)
+	if err != nil {
+		return nil, err
+	}
+	logger := options.Logger.With("clickhouse", client.Host())
+	return &shipper{
+		store: s, client: client, config: options.Config.ClickHouse, logger: logger,
+		server: outage.Watch{
+			Logger: logger,
+			Down:   "cannot ship to ClickHouse; calls wait in the local ledger",
+			Up:     "shipping to ClickHouse again",
+		},
+	}, nil
+}
+
+func (s *shipper) run(ctx context.Context) {
+	retry := backoff.NewExponentialBackOff()
+	retry.InitialInterval, retry.MaxInterval = s.config.Interval, max(maxRetryDelay, s.config.Interval)
+	for {
+		delay := s.config.Interval
+		switch err := s.ship(ctx); {
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, store.ErrShipping):
+		case err != nil:
+			s.server.Observe(err)
+			delay = retry.NextBackOff()
+			if refusal, ok := errors.AsType[*clickhouse.Refusal](err); ok {
+				delay = max(delay, min(refusal.RetryAfter, maxRetryAfter))
+			}
+		default:
+			s.server.Observe(nil)
+			retry.Reset()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+	}
+}
+
+// ship sends the calls that are waiting now.
+func (s *shipper) ship(ctx context.Context) error {
+	waiting, err := s.store.Unshipped(ctx)
+	for sent := -1; err == nil && sent != 0 && waiting > 0; waiting -= int64(sent) {
+		s.waiting.Store(waiting)
+		sent, err = s.store.Ship(ctx, shipmentRows, func(shipment store.Shipment) error {
+			ctx, cancel := context.WithTimeout(ctx, s.config.Timeout)
+			defer cancel()
+			return s.client.Deliver(ctx, shipment)
+		})
+	}
+	if err == nil {
+		s.waiting.Store(0)
+	}
+	return err
+}
+
+// finish makes a last attempt, after any other process that is shipping.
+func (s *shipper) finish(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
+	defer cancel()
+	_, err := backoff.Retry(ctx, func() (any, error) {
+		err := s.ship(ctx)
+		if err != nil && !errors.Is(err, store.ErrShipping) {
+			return nil, backoff.Permanent(err)
+		}
+		return nil, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
+	if err != nil {
+		s.logger.Warn("calls stay in the local ledger until the next start ships them to ClickHouse",
+			"calls", s.waiting.Load(), "error", err)
+	}
+}

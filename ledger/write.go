@@ -1,0 +1,83 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/agentopsd/agentopsd/ledger/store"
+)
+
+const (
+	// linger is how long rows gather for a transaction, and so about what kill -9 can lose.
+	linger     = 250 * time.Millisecond
+	retryDelay = time.Second
+
+	// Pruning is due after this time, or after this many rows.
+	pruneInterval = time.Hour
+	pruneRows     = 1000
+	// prunePause lets other processes write between two steps of pruning.
+	prunePause = 100 * time.Millisecond
+)
+
+// write moves rows from the queue to the store, and prunes it.
+func (l *Ledger) write(ctx context.Context) {
+	pruneDue := time.NewTimer(0)
+	var flushDue <-chan time.Time
+	filled := l.queue.filled
+	unpruned := 0
+	var sizeReported time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-filled:
+			filled, flushDue = nil, time.After(linger)
+		case <-flushDue:
+			rows := l.queue.rows()
+			if l.flush(ctx) != nil {
+				flushDue = time.After(retryDelay)
+				continue
+			}
+			filled = l.queue.filled
+			if unpruned += rows; unpruned >= pruneRows {
+				pruneDue.Reset(0)
+			}
+		case <-pruneDue.C:
+			unpruned = 0
+			pruned := l.prune(ctx)
+			if pruned.ForSize && time.Since(sizeReported) > pruneInterval {
+				sizeReported = time.Now()
+				l.options.Logger.Warn("the ledger is at ledger.max_size_mb; its oldest rows are being deleted",
+					"max_size_mb", l.options.Config.MaxSizeMB)
+			}
+			if pruned.Rows > 0 {
+				pruneDue.Reset(prunePause)
+			} else {
+				pruneDue.Reset(pruneInterval)
+			}
+		}
+	}
+}
+
+// flush ignores cancellation, which could leave it unknown whether a batch was written.
+func (l *Ledger) flush(ctx context.Context) error {
+	return l.queue.drain(func(batch store.Batch) error {
+		err := l.store.Write(context.WithoutCancel(ctx), batch)
+		l.disk.Observe(err)
+		return err
+	})
+}
+
+func (l *Ledger) prune(ctx context.Context) store.Pruned {
+	config := l.options.Config
+	pruned, err := l.store.Prune(context.WithoutCancel(ctx), store.Retention{
+		MaxAge: time.Duration(config.Retention), MaxBytes: config.MaxSizeMB << 20, Spooling: l.shipper != nil,
+	}, time.Now())
+	if err != nil {
+		l.disk.Observe(err)
+	}
+	if pruned.Unshipped > 0 {
+		l.options.Dropped("spool_full", int(pruned.Unshipped))
+	}
+	return pruned
+}

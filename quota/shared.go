@@ -1,0 +1,182 @@
+package quota
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/agentopsd/agentopsd/internal/outage"
+	"github.com/agentopsd/agentopsd/price"
+)
+
+const (
+	// idleInterval is how often a node with no calls asks Redis about the others.
+	idleInterval = 2 * time.Second
+	// edgeTimeout bounds the exchanges that start and exit wait for.
+	edgeTimeout     = time.Second
+	exchangeTimeout = 5 * time.Second
+)
+
+// Options are what Open needs.
+type Options struct {
+	Config  Config
+	History History
+	Logger  *slog.Logger
+}
+
+// Shared is a Meter that also counts what the node's history holds and, through
+// Redis, what other nodes have used. It learns both in the background.
+type Shared struct {
+	*Memory
+	history  History
+	interval time.Duration
+	fleet    *fleet // Nil without Redis.
+	redis    outage.Watch
+
+	used    chan struct{}
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// Open returns a meter that already knows what can be known. Redis being down is no error.
+func Open(ctx context.Context, options Options) (*Shared, error) {
+	s := &Shared{
+		Memory: NewMemory(), history: options.History, interval: options.Config.Redis.Interval,
+		used: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	s.readSpend(ctx)
+	if options.Config.Redis.URL != "" {
+		var err error
+		if s.fleet, err = newFleet(options.Config.Redis); err != nil {
+			return nil, err
+		}
+		s.redis = outage.Watch{
+			Logger: options.Logger.With("redis", s.fleet.address),
+			Down:   "Redis is unavailable; limits carry on from what this node last knew",
+			Up:     "Redis is available again",
+		}
+		s.exchange(ctx, edgeTimeout)
+	}
+	// Redis has the last minute already, and of every node.
+	if s.fleet == nil || s.Err() != nil {
+		s.readRates(ctx)
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go s.run(ctx)
+	return s, nil
+}
+
+// AddSpend implements Meter.
+func (s *Shared) AddSpend(tenant string, at time.Time, amount price.Money) {
+	s.Memory.AddSpend(tenant, at, amount)
+	s.wake()
+}
+
+// AddRate implements Meter.
+func (s *Shared) AddRate(class string, at time.Time, used Rate) {
+	s.Memory.AddRate(class, at, used)
+	s.wake()
+}
+
+// Err says why Redis cannot be used now, if it cannot.
+func (s *Shared) Err() error { return s.redis.Err() }
+
+// Collectors returns the meter's Prometheus metrics.
+func (s *Shared) Collectors() []prometheus.Collector {
+	if s.fleet == nil {
+		return nil
+	}
+	return []prometheus.Collector{prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "agentopsd_quota_redis_up",
+		Help: "Whether the last exchange with Redis succeeded. At 0, limits use what this node last knew.",
+	}, s.redis.Gauge)}
+}
+
+// Close publishes the last figures. Call it before the history closes.
+func (s *Shared) Close(ctx context.Context) error {
+	s.stop()
+	if s.fleet == nil {
+		<-s.stopped
+		return nil
+	}
+	// Cancelling does not interrupt a read from a stalled Redis, but closing does.
+	select {
+	case <-s.stopped:
+		s.exchange(ctx, edgeTimeout)
+	case <-time.After(edgeTimeout):
+	}
+	err := s.fleet.client.Close()
+	<-s.stopped
+	return err
+}
+
+func (s *Shared) wake() {
+	select {
+	case s.used <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Shared) run(ctx context.Context) {
+	defer close(s.stopped)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(s.interval):
+		}
+		var idle <-chan time.Time
+		if s.fleet != nil {
+			idle = time.After(idleInterval - s.interval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.used:
+			s.readSpend(ctx)
+		case <-idle:
+		}
+		if s.fleet != nil {
+			s.exchange(context.WithoutCancel(ctx), exchangeTimeout)
+		}
+	}
+}
+
+func (s *Shared) exchange(ctx context.Context, timeout time.Duration) {
+	if s.fleet.node == "" {
+		// With no history there is nothing restored that Redis could count twice.
+		if s.fleet.node, _ = s.history.ID(ctx); s.fleet.node == "" {
+			s.fleet.node = s.fleet.process
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	s.redis.Observe(s.fleet.exchange(ctx, s.Memory, time.Now()))
+}
+
+// readSpend takes in what earlier and concurrent processes spent. A history
+// that fails reports that itself.
+func (s *Shared) readSpend(ctx context.Context) {
+	now := time.Now()
+	spend, _ := s.history.Spend(ctx, now)
+	day, month := s.day(now), s.month(now)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for tenant, spent := range spend {
+		day.find(tenant).raise(int64(spent.Day), 0)
+		month.find(tenant).raise(int64(spent.Month), 0)
+	}
+}
+
+func (s *Shared) readRates(ctx context.Context) {
+	seconds, _ := s.history.Rates(ctx, time.Now().Add(-windowSeconds*time.Second))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, second := range seconds {
+		w := entry(s.classes, second.Class)
+		claim(w.requests[:], second.Unix).raise(0, second.Requests)
+		claim(w.tokens[:], second.Unix).raise(0, second.Tokens)
+	}
+}
