@@ -26,7 +26,7 @@ func (b *executable) bracketAll(symbols symbolTable, transfers []transfer) ([]Si
 		if !ok {
 			continue
 		}
-		f, err := b.analyze(symbol, &b.arch.C)
+		f, err := b.analyze(symbol, &b.code.C)
 		if err != nil {
 			return nil, err
 		}

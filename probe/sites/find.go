@@ -38,7 +38,7 @@ func FindConventional(f *os.File) ([]Plan, error) { return find(f, true) }
 // executable is a file under analysis.
 type executable struct {
 	*object.File
-	arch         *flow.Arch
+	code         *flow.Program
 	conventional bool
 }
 
@@ -50,11 +50,11 @@ func open(r io.ReaderAt) (*executable, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	arch := flow.ArchOf(file.Machine)
-	if arch == nil {
+	code := flow.NewProgram(file.Machine, file)
+	if code == nil {
 		return nil, nil
 	}
-	return &executable{File: file, arch: arch}, nil
+	return &executable{File: file, code: code}, nil
 }
 
 func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
@@ -65,11 +65,14 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 	b.conventional = conventional
 	symbols := b.symbols()
 	var plans []Plan
-	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.goTLS} {
+	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.gnuTLS, b.goTLS} {
 		plan, failure := finder(symbols)
 		if err = errors.Join(err, failure); failure == nil && len(plan.Sites) > 0 {
 			plans = append(plans, plan)
 		}
+	}
+	if len(plans) == 0 && err == nil {
+		plans, err = b.stripped()
 	}
 	if b.Err() != nil {
 		return nil, b.Err()
@@ -84,7 +87,7 @@ type symbolTable map[string]object.Symbol
 func (b *executable) symbols() symbolTable {
 	table := symbolTable{}
 	var prefixes []string
-	for _, names := range [][]string{openSSLNames} {
+	for _, names := range [][]string{openSSLNames, gnuTLSNames} {
 		for i, name := range names {
 			if symbol, ok := b.Exported(name); ok {
 				table[name] = symbol

@@ -16,7 +16,11 @@ type function struct {
 }
 
 func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
-	f, err := b.arch.Analyze(b.File, abi, symbol.Addr, symbol.Size)
+	return b.analyzeWithCallees(symbol, abi, 0)
+}
+
+func (b *executable) analyzeWithCallees(symbol object.Symbol, abi *flow.ABI, depth int) (*function, error) {
+	f, err := b.code.Analyze(abi, symbol.Addr, symbol.Size, depth)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", symbol.Name, err)
 	}

@@ -38,7 +38,7 @@ func (b *executable) goTLS(symbolTable) (Plan, error) {
 // goWrites probes where Write calls writeRecordLocked(c, kind, data). By then
 // the handshake is over, and the lock that orders concurrent writers is held.
 func (b *executable) goWrites(symbols symbolTable) ([]Site, error) {
-	f, err := b.analyze(symbols[goWrite], &b.arch.Go)
+	f, err := b.analyze(symbols[goWrite], &b.code.Go)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (b *executable) goWrites(symbols symbolTable) ([]Site, error) {
 // goReads probes where Read calls memmove(to, from, n) to fill the caller's
 // buffer, or else, as in a build without inlining, where it returns.
 func (b *executable) goReads(symbols symbolTable) ([]Site, error) {
-	f, err := b.analyze(symbols[goRead], &b.arch.Go)
+	f, err := b.analyze(symbols[goRead], &b.code.Go)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (b *executable) methodReads(symbols symbolTable) []Site {
 	if !ok || table == 0 || b.conventional {
 		return nil
 	}
-	f, err := b.analyze(object.Symbol{Addr: b.Pointer(table + uint64(slot))}, &b.arch.C)
+	f, err := b.analyze(object.Symbol{Addr: b.Pointer(table + uint64(slot))}, &b.code.C)
 	if err != nil || slices.ContainsFunc(f.Nodes, (*flow.Node).Escapes) {
 		return nil
 	}
@@ -82,14 +82,14 @@ func (f *function) setOutsideFrame(v flow.Value) bool {
 	if source == nil {
 		return true
 	}
-	depth, _ := f.StackOffset(f.Before(source, f.file.arch.SP))
+	depth, _ := f.StackOffset(f.Before(source, f.file.code.SP))
 	return depth == 0
 }
 
 // methodSlot returns the offset, in the method table, of the function to which
 // a function passes its four arguments, at most depth calls down.
 func (b *executable) methodSlot(symbol object.Symbol, depth int) (int32, bool) {
-	f, err := b.analyze(symbol, &b.arch.C)
+	f, err := b.analyze(symbol, &b.code.C)
 	if err != nil {
 		return 0, false
 	}
@@ -108,7 +108,7 @@ func (b *executable) methodSlot(symbol object.Symbol, depth int) (int32, bool) {
 
 // returnedAddress returns the constant that a function returns, or zero.
 func (b *executable) returnedAddress(symbol object.Symbol) uint64 {
-	f, err := b.analyze(symbol, &b.arch.C)
+	f, err := b.analyze(symbol, &b.code.C)
 	if err != nil {
 		return 0
 	}
@@ -123,18 +123,14 @@ func (b *executable) returnedAddress(symbol object.Symbol) uint64 {
 // copiedRandom reads the path to the client random off a function that copies
 // it out: it is the first field of the connection whose address that takes.
 func (b *executable) copiedRandom(symbol object.Symbol) RandomPath {
-	f, err := b.analyze(symbol, &b.arch.C)
+	f, err := b.analyze(symbol, &b.code.C)
 	if err != nil {
 		return RandomPath{}
 	}
 	const smallestOffset = 16 // Less is the stride of an inlined copy.
-	for _, n := range f.Nodes {
-		for _, e := range n.Effects {
-			if e.Op == flow.Copy && e.Imm >= smallestOffset && e.Size == 8 {
-				if path := f.pathTo(f.After(n, e.Dst)); path.Known {
-					return path
-				}
-			}
+	for n, e := range f.Effects(flow.Copy) {
+		if path := f.pathTo(f.After(n, e.Dst)); path.Known && e.Imm >= smallestOffset && e.Size == 8 {
+			return path
 		}
 	}
 	return RandomPath{}

@@ -29,12 +29,15 @@ const (
 )
 
 var amd64 = Arch{
-	SP:     rsp,
-	C:      ABI{Args: []Reg{rdi, rsi, rdx, rcx, r8, r9}, Result: rax, Saved: []Reg{rsp, rbx, rbp, r12, r13, r14, r15}},
-	Go:     ABI{Args: []Reg{rax, rbx, rcx, rdi, rsi, r8}, Result: rax, Saved: []Reg{rsp, rbp}},
-	Kernel: ABI{Args: []Reg{rdi, rsi, rdx}, Result: rax},
-	Number: rax,
-	decode: decodeAMD64,
+	SP:         rsp,
+	C:          ABI{Args: []Reg{rdi, rsi, rdx, rcx, r8, r9}, Result: rax, Saved: []Reg{rsp, rbx, rbp, r12, r13, r14, r15}},
+	Go:         ABI{Args: []Reg{rax, rbx, rcx, rdi, rsi, r8}, Result: rax, Saved: []Reg{rsp, rbp}},
+	Kernel:     ABI{Args: []Reg{rdi, rsi, rdx}, Result: rax},
+	Number:     rax,
+	pushed:     8,
+	alignment:  16,
+	decode:     decodeAMD64,
+	references: referencesAMD64,
 }
 
 var encodingOrder = [16]Reg{rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15}

@@ -24,10 +24,12 @@ var arm64 = Arch{
 	SP: sp,
 	C: ABI{Args: []Reg{x0, x1, x2, x3, x4, x5, x6, x7}, Result: x0,
 		Saved: []Reg{sp, x19, x19 + 1, x19 + 2, x19 + 3, x19 + 4, x19 + 5, x19 + 6, x19 + 7, x19 + 8, x19 + 9, x29}},
-	Go:     ABI{Args: []Reg{x0, x1, x2, x3, x4, x5}, Result: x0, Saved: []Reg{sp, x29}},
-	Kernel: ABI{Args: []Reg{x0, x1, x2}, Result: x0},
-	Number: x8,
-	decode: decodeARM64,
+	Go:         ABI{Args: []Reg{x0, x1, x2, x3, x4, x5}, Result: x0, Saved: []Reg{sp, x29}},
+	Kernel:     ABI{Args: []Reg{x0, x1, x2}, Result: x0},
+	Number:     x8,
+	alignment:  4,
+	decode:     decodeARM64,
+	references: referencesARM64,
 }
 
 // word is one arm64 instruction.

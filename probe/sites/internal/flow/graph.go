@@ -10,8 +10,9 @@ const (
 	maxStubLength   = 5
 )
 
-// ErrTooLong is returned for a function of more than 4096 instructions.
-var ErrTooLong = errors.New("function is too long")
+// ErrTooLong is returned for a function of more than 4096 instructions, and for
+// all once a Program has used up its time.
+var ErrTooLong = errors.New("too much code to analyse")
 
 // Node is an instruction in the graph of a Func.
 type Node struct {
@@ -28,16 +29,18 @@ type Func struct {
 	// Nodes begins with the entry.
 	Nodes []*Node
 
-	arch *Arch
-	abi  *ABI
-	code Code
-	at   map[uint64]*Node
+	program *Program
+	abi     *ABI
+	at      map[uint64]*Node
+	// outcomes holds what is known of callees beyond the calling convention.
+	outcomes map[*Node]*state
 }
 
 // Analyze decodes the function at entry and computes its data flow. The size,
 // if it is known, tells that a call at the very end does not return.
-func (a *Arch) Analyze(code Code, abi *ABI, entry, size uint64) (*Func, error) {
-	f := &Func{arch: a, abi: abi, code: code, at: map[uint64]*Node{}}
+// Callees are analysed too, depth calls down, for what they leave in place.
+func (p *Program) Analyze(abi *ABI, entry, size uint64, depth int) (*Func, error) {
+	f := &Func{program: p, abi: abi, at: map[uint64]*Node{}, outcomes: map[*Node]*state{}}
 	if _, err := f.node(entry); err != nil {
 		return nil, err
 	}
@@ -53,6 +56,13 @@ func (a *Arch) Analyze(code Code, abi *ABI, entry, size uint64) (*Func, error) {
 			n.Succs, next.Preds = append(n.Succs, next), append(next.Preds, n)
 		}
 	}
+	for _, n := range f.Nodes {
+		if n.Kind == Call && depth > 0 {
+			if callee, err := p.Analyze(abi, f.Callee(n), 0, depth-1); err == nil {
+				f.outcomes[n] = callee.outcome()
+			}
+		}
+	}
 	return f, f.solve()
 }
 
@@ -60,10 +70,10 @@ func (f *Func) node(addr uint64) (*Node, error) {
 	if n := f.at[addr]; n != nil {
 		return n, nil
 	}
-	if len(f.Nodes) == maxInstructions {
+	if len(f.Nodes) == maxInstructions || f.program.spent() {
 		return nil, ErrTooLong
 	}
-	in, ok := f.arch.decode(f.code, addr)
+	in, ok := f.program.Decode(addr)
 	if !ok {
 		return nil, fmt.Errorf("no valid instruction at %#x", addr)
 	}
@@ -93,7 +103,7 @@ func (f *Func) successors(n *Node, end uint64) []uint64 {
 
 func (f *Func) target(in *Inst) uint64 {
 	if in.Slot != 0 {
-		return f.code.Pointer(in.Slot)
+		return f.program.code.Pointer(in.Slot)
 	}
 	return in.Target
 }
@@ -106,7 +116,7 @@ func (f *Func) At(addr uint64) *Node { return f.at[addr] }
 func (f *Func) Callee(call *Node) uint64 {
 	target := f.target(&call.Inst)
 	for i, addr := 0, target; i < maxStubLength; i++ {
-		in, ok := f.arch.decode(f.code, addr)
+		in, ok := f.program.Decode(addr)
 		if ok && in.Kind == Jump && in.Slot != 0 {
 			return f.target(&in)
 		}
@@ -124,27 +134,18 @@ func (n *Node) Escapes() bool { return n.Kind == Jump && len(n.Succs) == 0 }
 // Leaves reports whether n returns or jumps away with the frame gone. A return
 // inside the frame belongs to a neighbour, decoded after a call that does not return.
 func (f *Func) Leaves(n *Node) bool {
-	offset, known := f.StackOffset(f.Before(n, f.arch.SP))
+	offset, known := f.StackOffset(f.Before(n, f.program.SP))
 	return (n.Kind == Return || n.Escapes()) && (!known || offset == 0)
 }
 
 // Reaching returns the instructions from which one of the goals can be reached.
 func Reaching(goals ...*Node) map[*Node]bool {
-	return closure(goals, func(n *Node) []*Node { return n.Preds })
-}
-
-// Reachable returns the instructions that can run from the starts on.
-func Reachable(starts ...*Node) map[*Node]bool {
-	return closure(starts, func(n *Node) []*Node { return n.Succs })
-}
-
-func closure(from []*Node, edges func(*Node) []*Node) map[*Node]bool {
 	seen := map[*Node]bool{}
-	for work := append([]*Node(nil), from...); len(work) > 0; {
+	for work := append([]*Node(nil), goals...); len(work) > 0; {
 		n := work[len(work)-1]
 		if work = work[:len(work)-1]; !seen[n] {
 			seen[n] = true
-			work = append(work, edges(n)...)
+			work = append(work, n.Preds...)
 		}
 	}
 	return seen

@@ -3,8 +3,6 @@
 // instruction.
 package flow
 
-import "debug/elf"
-
 // Reg is 1 plus the index of a register in the kernel's struct pt_regs. Zero is
 // no register.
 type Reg uint8
@@ -67,44 +65,3 @@ func (in *Inst) clobber(regs ...Reg) {
 		in.add(Copy, r, 0, 0, 8)
 	}
 }
-
-// ABI is a calling convention.
-type ABI struct {
-	Args   []Reg
-	Result Reg
-	// Saved are the registers that a call leaves as they were.
-	Saved []Reg
-}
-
-// Arch is an instruction set with its conventions.
-type Arch struct {
-	SP    Reg
-	C, Go ABI
-	// Kernel is the convention of system calls, which take their number in Number.
-	Kernel ABI
-	Number Reg
-
-	decode func(code Code, addr uint64) (Inst, bool)
-}
-
-// Code is the file that functions are read from.
-type Code interface {
-	// Code returns up to n bytes of instructions.
-	Code(addr uint64, n int) []byte
-	// Pointer returns the address that a slot holds, or zero if it is not in the file.
-	Pointer(slot uint64) uint64
-}
-
-// ArchOf returns nil for machines other than x86-64 and arm64.
-func ArchOf(machine elf.Machine) *Arch {
-	switch machine {
-	case elf.EM_X86_64:
-		return &amd64
-	case elf.EM_AARCH64:
-		return &arm64
-	}
-	return nil
-}
-
-// Decode returns the instruction at addr, if there is a valid one.
-func (a *Arch) Decode(code Code, addr uint64) (Inst, bool) { return a.decode(code, addr) }

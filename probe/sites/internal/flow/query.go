@@ -1,6 +1,9 @@
 package flow
 
-import "math"
+import (
+	"iter"
+	"math"
+)
 
 // Param returns the value of the function's own argument i.
 func (f *Func) Param(i int) Value { return f.Nodes[0].fresh(f.abi.Args[i], onEntry) }
@@ -19,7 +22,7 @@ func (f *Func) Result(n *Node) Value { return n.fresh(f.abi.Result, onWrite) }
 
 // StackOffset returns the distance of an address from the stack pointer on entry.
 func (f *Func) StackOffset(v Value) (int32, bool) {
-	return v.Offset, v.origin == origin{0, f.arch.SP, onEntry} && !v.Narrow
+	return v.Offset, v.origin == origin{0, f.program.SP, onEntry} && !v.Narrow
 }
 
 // Joined reports whether v stands for different values that meet in one register.
@@ -73,7 +76,7 @@ func (f *Func) Locate(n *Node, v Value) (Place, bool) {
 	}
 	for _, s := range n.in.slots {
 		if s.value.determines(v) && s.value.Offset == v.Offset {
-			if place, ok := n.inRegister(f.Nodes[0].fresh(f.arch.SP, onEntry).Plus(s.offset)); ok {
+			if place, ok := n.inRegister(f.Nodes[0].fresh(f.program.SP, onEntry).Plus(s.offset)); ok {
 				place.InMemory = true
 				return place, true
 			}
@@ -106,4 +109,17 @@ func (f *Func) StoresOutside(n *Node) bool {
 		}
 	}
 	return n.Kind == Call || n.Kind == Syscall
+}
+
+// Effects yields the effects of one kind, each with its instruction.
+func (f *Func) Effects(op Op) iter.Seq2[*Node, Effect] {
+	return func(yield func(*Node, Effect) bool) {
+		for _, n := range f.Nodes {
+			for _, e := range n.Effects {
+				if e.Op == op && !yield(n, e) {
+					return
+				}
+			}
+		}
+	}
 }

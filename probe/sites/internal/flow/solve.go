@@ -1,16 +1,8 @@
 package flow
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
-const (
-	maxSlots = 48
-	maxSteps = 64 * maxInstructions
-)
-
-var errUnsettled = errors.New("data flow does not settle")
+const maxSlots = 48
 
 // Value is a quantity that is known only by where it came from, plus a constant.
 // Two places with equal Values hold the same bits. The zero Value equals nothing.
@@ -90,9 +82,9 @@ func (f *Func) solve() error {
 		entry.in.regs[r] = entry.fresh(r, onEntry)
 	}
 	work := []*Node{entry}
-	for steps := 0; len(work) > 0; steps++ {
-		if steps == maxSteps {
-			return errUnsettled
+	for len(work) > 0 {
+		if f.program.spent() {
+			return ErrTooLong
 		}
 		n := work[len(work)-1]
 		work = work[:len(work)-1]
@@ -167,31 +159,15 @@ func (f *Func) evaluate(s *state, e Effect) (Value, bool) {
 
 // store assumes, as compilers do, that only a stack address reaches a spilled register.
 func (f *Func) store(s *state, e Effect) {
-	offset, onStack := f.StackOffset(s.regs[e.Dst].Plus(int32(e.Imm)))
-	if !onStack {
-		return
-	}
-	s.dropSlots(func(s slot) bool { return s.overlaps(offset, int32(e.Size)) })
-	if e.Src != 0 && e.Size >= 4 && len(s.slots) < maxSlots {
-		v := s.regs[e.Src]
-		v.Narrow = v.Narrow || e.Size == 4
-		s.slots = append(slices.Clip(s.slots), slot{offset, v})
+	if offset, onStack := f.StackOffset(s.regs[e.Dst].Plus(int32(e.Imm))); onStack {
+		s.put(offset, int32(e.Size), s.regs[e.Src])
 	}
 }
 
-// call forgets what a callee may change: the registers that it need not save,
-// the stack below the frame, and slots whose addresses it is given.
-func (f *Func) call(n *Node, s *state) {
-	top, known := f.StackOffset(s.regs[f.arch.SP])
-	s.dropSlots(func(sl slot) bool {
-		return known && sl.offset < top || slices.ContainsFunc(f.abi.Args, func(r Reg) bool {
-			offset, onStack := f.StackOffset(s.regs[r])
-			return onStack && offset == sl.offset
-		})
-	})
-	for r := Reg(1); r < regCount; r++ {
-		if !slices.Contains(f.abi.Saved, r) {
-			s.regs[r] = n.fresh(r, onWrite)
-		}
+func (s *state) put(offset, size int32, v Value) {
+	s.dropSlots(func(s slot) bool { return s.overlaps(offset, size) })
+	if v != (Value{}) && size >= 4 && len(s.slots) < maxSlots {
+		v.Narrow = v.Narrow || size == 4
+		s.slots = append(slices.Clip(s.slots), slot{offset, v})
 	}
 }

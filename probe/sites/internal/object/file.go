@@ -117,11 +117,11 @@ func (f *File) readSections(header *elf.Header64) {
 // Section returns the section of that name, or an empty Region.
 func (f *File) Section(name string) Region { return f.sections[name] }
 
-// Regions returns the segments whose permissions are exactly flags.
+// Regions returns the segments that have all these permissions.
 func (f *File) Regions(flags elf.ProgFlag) []Region {
 	var regions []Region
 	for _, s := range f.Segments {
-		if s.Flags == flags {
+		if s.Flags&flags == flags {
 			regions = append(regions, s.Region)
 		}
 	}

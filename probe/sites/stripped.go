@@ -1,0 +1,57 @@
+package sites
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+
+	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
+)
+
+// smallestTLSCode is less than any TLS library compiles to.
+const smallestTLSCode = 200 << 10
+
+// TLS libraries name their source files in errors, which stripping leaves in
+// place. Each marker begins with a rare byte, to make the search fast.
+const (
+	boringSSLMarker = "_lib.cc\x00"
+	openSSLMarker   = "_layer_s3.c\x00"
+	rustlsMarker    = "/tls13/key_schedule.rs"
+)
+
+var errNoSymbols = errors.New("the library is linked in without symbols")
+
+// stripped looks for a TLS library that is linked in without symbols.
+func (b *executable) stripped() ([]Plan, error) {
+	var codeSize uint64
+	for _, r := range b.Regions(elf.PF_X) {
+		codeSize += r.Size
+	}
+	if codeSize < smallestTLSCode {
+		return nil, nil
+	}
+	var unreadable error
+	constants := b.Section(".rodata")
+	for at, which := range b.Search(constants, boringSSLMarker, openSSLMarker, rustlsMarker) {
+		switch which {
+		case 0:
+			if file, ok := b.sourceFile(constants, at, "ssl/ssl"); ok {
+				return b.boringSSL(file)
+			}
+		case 1:
+			unreadable = &UnreadableError{OpenSSL, "stripped_openssl", errNoSymbols}
+		default:
+			unreadable = &UnreadableError{Rustls, "stripped_rustls", errNoSymbols}
+		}
+	}
+	return nil, unreadable
+}
+
+// sourceFile returns the address of the string in which stem precedes a position.
+func (b *executable) sourceFile(r object.Region, at uint64, stem string) (uint64, bool) {
+	const longestPath = 512
+	size := min(at, longestPath)
+	before := b.ReadAt(r.Offset+at-size, int(size))
+	path := before[bytes.LastIndexByte(before, 0)+1:]
+	return r.Addr + at - uint64(len(path)), bytes.HasSuffix(path, []byte(stem))
+}
