@@ -75,6 +75,10 @@ func (p Pod) settings(keys Keys) Settings {
 		// What is missing may forbid what is here.
 		namespace.CaptureContent, own = nil, Settings{Agent: own.Agent}
 	}
+	if namespace.limits() {
+		// Another policy or class could undo what the namespace asks for.
+		own.GuardPolicy, own.Criticality = "", ""
+	}
 	merged := namespace.or(own)
 	merged.Agent = cmp.Or(own.Agent, namespace.Agent)
 	merged.Tenant = cmp.Or(namespace.Tenant, p.Namespace)
@@ -131,7 +135,5 @@ func (s selection) optedOut(p Pod) bool {
 	if observe := p.NamespaceMeta.flag(observeKey); observe != nil {
 		return !*observe
 	}
-	namespace := p.NamespaceMeta.settings(s.Keys)
-	limited := isTrue(namespace.Enforce) || namespace.GuardPolicy != "" || namespace.Criticality != ""
-	return !limited && isFalse(p.Meta.flag(observeKey))
+	return !p.NamespaceMeta.settings(s.Keys).limits() && isFalse(p.Meta.flag(observeKey))
 }

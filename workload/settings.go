@@ -36,6 +36,11 @@ func (s Settings) or(weaker Settings) Settings {
 	}
 }
 
+// limits reports whether s has any bearing on what the guard allows.
+func (s Settings) limits() bool {
+	return isTrue(s.Enforce) || s.GuardPolicy != "" || s.Criticality != ""
+}
+
 func (s Settings) applyTo(id *Identity) {
 	id.Tenant, id.CostCenter, id.Agent = s.Tenant, s.CostCenter, s.Agent
 	id.Criticality, id.GuardPolicy = s.Criticality, s.GuardPolicy

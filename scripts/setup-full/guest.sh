@@ -1,22 +1,11 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # Builds the disk and fetches the kernels that internal/guest boots. Needs Debian 12 on amd64.
-set -euo pipefail
+. "$(dirname "$0")/../lib.sh"
 
-guest=${AGENTOPSD_TOOLS:-$HOME/.cache/agentopsd-tools}/guest
-init=$(dirname "$(realpath "$0")")/../../internal/guest/init.sh
+PATH=$PATH:/usr/sbin:/sbin
+guest=$TOOLS/guest
+init=$(realpath "$(dirname "$0")/../../internal/guest/init.sh")
 declare -A kernels=([6.1]=linux-image-cloud-amd64 [6.12]=linux-image-6.12-cloud-amd64)
-
-if ! command -v qemu-system-x86_64 depmod mke2fs | wc -l | grep -qx 3; then
-	apt-get update -qq
-	apt-get install -qqy --no-install-recommends qemu-system-x86 kmod e2fsprogs >/dev/null
-fi
-
-stamp=$(cat "$0" "$init" | sha256sum)
-[[ -f $guest/stamp && $(<"$guest/stamp") == "$stamp" ]] && exit
-mkdir -p "$guest/debs/partial"
-cd "$guest"
-rm -rf root python kernel-* stamp
-trap 'rm -rf root kernel-*' EXIT
 
 # unpack DIRECTORY PACKAGE... extracts the packages and all that they depend on.
 unpack() {
@@ -29,28 +18,37 @@ unpack() {
 	rm -rf "$1"/usr/share/{doc,man,locale}
 }
 
-# Python on its own is also the image of the cluster test's Python pod.
-unpack python python3
-python/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path python/lib/x86_64-linux-gnu:python/usr/lib/x86_64-linux-gnu \
-	python/usr/bin/python3 -m compileall -q --invalidation-mode unchecked-hash python/usr/lib/python3.11
-cp -a python root
-unpack root busybox-static bash curl kmod apparmor containerd runc containernetworking-plugins
+build() {
+	mkdir -p "$guest/debs/partial"
+	cd "$guest"
+	rm -rf root python kernel-*
+	trap 'rm -rf root kernel-*' EXIT
 
-for version in "${!kernels[@]}"; do
-	package=$(apt-cache depends "${kernels[$version]}" | awk '$1 == "Depends:" { print $2 }')
-	mkdir "kernel-$version"
-	(cd "kernel-$version" && apt-get -qq -o APT::Sandbox::User=root download "$package" && dpkg -x ./*.deb .)
-	mv "kernel-$version"/boot/vmlinuz-* "vmlinuz-$version"
-	mkdir -p root/lib/modules
-	mv "$(find "kernel-$version" -type d -path '*/lib/modules/*' -prune)" root/lib/modules/
-	depmod -b root "${package#linux-image-}"
-done
+	# Python on its own is also the image of the cluster test's Python pod.
+	unpack python python3
+	python/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path python/lib/x86_64-linux-gnu:python/usr/lib/x86_64-linux-gnu \
+		python/usr/bin/python3 -m compileall -q --invalidation-mode unchecked-hash python/usr/lib/python3.11
+	cp -a python root
+	unpack root busybox-static bash curl openssl kmod apparmor containerd runc containernetworking-plugins
 
-mkdir -p root/{proc,sys,dev,run,tmp,root,var}
-for applet in $(root/bin/busybox --list); do
-	[[ -e root/bin/$applet || -L root/bin/$applet || -e root/usr/bin/$applet || -L root/sbin/$applet ]] || ln -s busybox "root/bin/$applet"
-done
-install -m 755 "$init" root/init
-mke2fs -qF -t ext4 -O ^has_journal -d root root.img.new 4G >/dev/null
-mv root.img.new root.img
-echo "$stamp" >stamp
+	for version in "${!kernels[@]}"; do
+		package=$(apt-cache depends "${kernels[$version]}" | awk '$1 == "Depends:" { print $2 }')
+		mkdir "kernel-$version"
+		(cd "kernel-$version" && apt-get -qq -o APT::Sandbox::User=root download "$package" && dpkg -x ./*.deb .)
+		mv "kernel-$version"/boot/vmlinuz-* "vmlinuz-$version"
+		mkdir -p root/lib/modules
+		mv "$(find "kernel-$version" -type d -path '*/lib/modules/*' -prune)" root/lib/modules/
+		depmod -b root "${package#linux-image-}"
+	done
+
+	mkdir -p root/{proc,sys,dev,run,tmp,root,var}
+	for applet in $(root/bin/busybox --list); do
+		[[ -e root/bin/$applet || -L root/bin/$applet || -e root/usr/bin/$applet || -L root/sbin/$applet ]] || ln -s busybox "root/bin/$applet"
+	done
+	install -m 755 "$init" root/init
+	mke2fs -qF -t ext4 -O ^has_journal -d root root.img.new 4G >/dev/null
+	mv root.img.new root.img
+}
+
+apt_install qemu-system-x86 kmod e2fsprogs git
+once guest "$(cat "$0" "$init" | sha256sum)" build
