@@ -44,7 +44,8 @@ type Request struct {
 	RawQuery string
 	Header   http.Header
 
-	// Inbound is set when the observed process receives the request.
+	// Inbound is set when the observed process receives the request. The
+	// exchange then ends with the request: its response is not read.
 	Inbound bool
 	// Headless is set when the headers could not be read, as on an HTTP/2
 	// connection joined midway. Only the documents can identify the API.
@@ -74,7 +75,7 @@ type Opener interface {
 // any number of documents until End. Documents of the two sides can interleave.
 type Observer interface {
 	// Response reports the final status and headers. The status is 0 on Stdio
-	// and where it was unreadable; a NATS message has no response.
+	// and where it was unreadable.
 	Response(at time.Time, status int, header http.Header)
 	// Begin starts a document. Event is the SSE event name if it came before
 	// the data, or the AWS event type, prefixed "exception:" for a failure.
@@ -94,7 +95,7 @@ type Observer interface {
 // Tentative is an Observer that was opened on suspicion, such as one of a
 // Headless exchange. Its connection is of interest only if it is Recognized.
 type Tentative interface {
-	// Recognized is called after End. It reports whether the documents
-	// belonged to an API that is read.
+	// Recognized reports whether the documents so far belong to an API that
+	// is read. It may be called after End.
 	Recognized() bool
 }

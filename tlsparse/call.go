@@ -47,7 +47,7 @@ func (c *Conn) open(request *exchange.Request) *call {
 		x.bodies[side].out = documents{call: x, side: exchange.Side(side)}
 	}
 	x.bodies[exchange.Client].start(request.Header)
-	if _, tentative := observer.(exchange.Tentative); !tentative {
+	if recognized(observer) {
 		x.provedUseful()
 	}
 	return x
@@ -88,6 +88,14 @@ func (x *call) finish(side exchange.Side, err error) {
 	}
 }
 
+// finishRequest ends the request's body, and with it an inbound exchange.
+func (x *call) finishRequest(err error) {
+	x.finish(exchange.Client, err)
+	if x.live() && x.inbound {
+		x.end(err)
+	}
+}
+
 // end ends the exchange: with a complete reply if err is nil.
 func (x *call) end(err error) {
 	if !x.live() {
@@ -107,13 +115,16 @@ func (x *call) end(err error) {
 	c.openCalls--
 	c.release(callMemory)
 	observer.End(c.now, err)
-	if tentative, ok := observer.(exchange.Tentative); ok {
-		if tentative.Recognized() {
-			x.provedUseful()
-		} else {
-			c.skippedCalls++
-		}
+	if recognized(observer) {
+		x.provedUseful()
+	} else {
+		c.skippedCalls++
 	}
+}
+
+func recognized(observer exchange.Observer) bool {
+	tentative, ok := observer.(exchange.Tentative)
+	return !ok || tentative.Recognized()
 }
 
 // documents delivers one side's documents to the observer.

@@ -28,7 +28,7 @@ type pending struct {
 }
 
 func newHTTP1(c *Conn, client Direction) *http1 {
-	return &http1{conn: c, client: client, responses: messageReader{side: exchange.Server}}
+	return &http1{conn: c, client: client, responses: messageReader{side: exchange.Server, state: seeking}}
 }
 
 func (h *http1) reader(dir Direction) *messageReader {
@@ -104,15 +104,24 @@ func (h *http1) request(line string, header http.Header) error {
 		h.conn.locate(request, target, header.Get("Host"))
 		next.call = h.conn.open(request)
 	}
+	h.confirmed, h.requests.call = true, next.call
+	if h.client == Sent {
+		h.await(next)
+	}
+	h.checkEnd(&h.requests)
+	if h.client == Received && hasToken(header, "Upgrade", "websocket") {
+		h.handOver(nil)
+	}
+	return nil
+}
+
+// await expects a response. A server's own responses are not read.
+func (h *http1) await(request pending) {
 	if h.responses.state == seeking {
 		h.responses.state = betweenMessages
 	}
-	h.confirmed = true
 	h.pipelined = h.pipelined || len(h.waiting) > 0
-	h.waiting = append(h.waiting, next)
-	h.requests.call = next.call
-	h.checkEnd(&h.requests)
-	return nil
+	h.waiting = append(h.waiting, request)
 }
 
 func (h *http1) response(line string, header http.Header) error {
@@ -156,7 +165,7 @@ func (h *http1) checkEnd(m *messageReader) {
 		return
 	}
 	if m.side == exchange.Client {
-		m.call.finish(exchange.Client, nil)
+		m.call.finishRequest(nil)
 	} else {
 		m.call.end(nil)
 		h.dropOldest()
@@ -188,6 +197,7 @@ func (h *http1) upgrade(x *call, accepted http.Header) {
 	}
 	if next != nil {
 		x.finish(exchange.Client, nil)
+		h.requests.call = nil
 		h.dropOldest()
 	}
 	h.handOver(next)
@@ -217,7 +227,11 @@ func (h *http1) loseTrack(m *messageReader, cause error) {
 	if !m.call.live() && (h.confirmed || cause != errFraming) {
 		h.conn.count(cause)
 	}
-	m.call.finish(m.side, cause)
+	if m.side == exchange.Client {
+		m.call.finishRequest(cause)
+	} else {
+		m.call.finish(m.side, cause)
+	}
 	m.head.free(h.conn)
 	m.state, m.call = seeking, nil
 	switch {
@@ -252,6 +266,7 @@ func (h *http1) endWaiting(cause error) {
 
 func (h *http1) abandon(cause error) {
 	h.endWaiting(cause)
+	h.requests.call.end(cause)
 	h.requests.head.free(h.conn)
 	h.responses.head.free(h.conn)
 }

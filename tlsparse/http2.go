@@ -186,11 +186,18 @@ func (h *h2) endSide(id uint32, side exchange.Side) {
 	switch {
 	case s == nil:
 	case side == exchange.Client:
-		s.call.finish(side, nil)
+		h.finishRequest(id, nil)
 	case s.responded:
 		h.end(id, nil)
 	default:
 		h.lose(id, errGap)
+	}
+}
+
+func (h *h2) finishRequest(id uint32, cause error) {
+	x := h.streams[id].call
+	if x.finishRequest(cause); !x.live() {
+		delete(h.streams, id)
 	}
 }
 
@@ -249,8 +256,8 @@ func (h *h2) loseTrack(dir Direction, cause error) {
 		h.endAbove(0, cause)
 		return
 	}
-	for _, s := range h.streams {
-		s.call.finish(exchange.Client, cause)
+	for id := range h.streams {
+		h.finishRequest(id, cause)
 	}
 }
 

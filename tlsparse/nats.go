@@ -112,8 +112,7 @@ func (n *nats) open(block []byte) {
 
 func (n *nats) checkEnd() {
 	if n.header == 0 && n.payload == 0 {
-		n.call.finish(exchange.Client, nil)
-		n.call.end(nil)
+		n.call.finishRequest(nil)
 		n.call = nil
 	}
 }

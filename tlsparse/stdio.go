@@ -7,10 +7,11 @@ import (
 )
 
 // stdio reads a child's standard input and output as one exchange with a
-// document on each line. It begins at the first JSON-RPC message.
+// document on each line. It begins at the first JSON that is sent.
 type stdio struct {
-	conn *Conn
-	call *call
+	conn     *Conn
+	call     *call
+	unproved int // Bytes read while the observer did not recognise them.
 }
 
 func (s *stdio) data(dir Direction, p []byte) {
@@ -18,6 +19,12 @@ func (s *stdio) data(dir Direction, p []byte) {
 		return
 	}
 	s.call.write(sideOf(dir, Sent), p)
+	if recognized(s.call.observer) {
+		s.call.provedUseful()
+	} else if s.unproved += len(p); s.unproved >= uselessAfterBytes {
+		s.close()
+		s.conn.protocol = nil
+	}
 }
 
 func (s *stdio) begin(dir Direction, p []byte) bool {
