@@ -17,6 +17,9 @@ type Options struct {
 // it belongs to one goroutine.
 type Decoder struct {
 	dropped func(reason string, n int)
+
+	mcp       mcpShared
+	retrieval retrievalShared
 }
 
 // NewDecoder returns a Decoder.

@@ -6,4 +6,7 @@ import "github.com/agentopsd/agentopsd/exchange"
 // cannot be its own.
 var decoders = []func(*opener, *exchange.Request) exchange.Observer{
 	openModelCall,
+	openMCP,
+	openRetrieval,
+	openInbound,
 }

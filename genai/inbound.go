@@ -1,0 +1,136 @@
+package genai
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentopsd/agentopsd/exchange"
+	"github.com/agentopsd/agentopsd/genai/jsonscan"
+)
+
+const (
+	minInboundText    = 8 // Shorter strings could match a prompt by chance.
+	maxInboundTexts   = 64
+	minInboundLongest = 16
+	maxInboundLongest = 1024
+)
+
+// inboundObserver digests the texts of traced work, one of which may turn up
+// in a prompt. It reports as soon as it has them, before the process can act.
+type inboundObserver struct {
+	sink        Sink
+	found       Inbound
+	longestSize int
+
+	isForm  bool
+	started bool
+	isJSON  bool
+	scanner jsonscan.Scanner[*inboundObserver]
+	text    textBuilder
+}
+
+var inboundStrings = func() *jsonscan.Node[*inboundObserver] {
+	n := &jsonscan.Node[*inboundObserver]{
+		Text: func(i *inboundObserver, p []byte) { i.text.write(p) },
+		Close: func(i *inboundObserver, kind jsonscan.Kind) {
+			if kind == jsonscan.KindString {
+				i.endText()
+			}
+		},
+	}
+	n.Other, n.Element = n, n
+	return n
+}()
+
+func openInbound(o *opener, request *exchange.Request) exchange.Observer {
+	if !request.Inbound || firstHeader(request.Header, "Traceparent") == "" {
+		return nil
+	}
+	i := &inboundObserver{
+		sink:   o.sink,
+		found:  Inbound{At: request.Start, Context: contextOf(request.Header)},
+		isForm: strings.HasPrefix(firstHeader(request.Header, "Content-Type"), "application/x-www-form-urlencoded"),
+	}
+	if request.Method == http.MethodGet {
+		i.addValues(request.RawQuery)
+		i.report()
+	}
+	return i
+}
+
+func (i *inboundObserver) addValues(encoded string) {
+	form, _ := url.ParseQuery(encoded) // It returns the pairs that were valid.
+	for _, values := range form {
+		for _, value := range values {
+			i.text.write([]byte(value))
+			i.endText()
+		}
+	}
+}
+
+// endText keeps the last strings of a long body: in a history, those are new.
+func (i *inboundObserver) endText() {
+	if size := i.text.size; size >= minInboundText {
+		if len(i.found.Texts) == maxInboundTexts {
+			i.found.Texts = slices.Delete(i.found.Texts, maxInboundTexts/2, maxInboundTexts/2+1)
+		}
+		i.found.Texts = append(i.found.Texts, i.text.digest())
+		if size >= minInboundLongest && size > i.longestSize {
+			i.longestSize = size
+			i.found.Longest = append(i.found.Longest[:0], i.text.kept[:min(size, maxInboundLongest)]...)
+		}
+	}
+	i.text.reset()
+}
+
+func (i *inboundObserver) report() {
+	if found := i.found; len(found.Texts) > 0 {
+		i.found.Texts, i.found.Longest, i.longestSize = nil, nil, 0
+		i.sink.InboundSeen(&found)
+	}
+}
+
+func (i *inboundObserver) Write(side exchange.Side, _ time.Time, p []byte) {
+	if side != exchange.Client {
+		return
+	}
+	if text := bytes.TrimSpace(p); !i.started && len(text) > 0 {
+		i.started, i.isJSON = true, strings.IndexByte(`{["`, text[0]) >= 0
+		if i.isJSON {
+			i.text.reset()
+			i.scanner.Reset(inboundStrings, i)
+		}
+	}
+	if i.isJSON {
+		i.scanner.Write(p)
+	} else {
+		i.text.write(p)
+	}
+}
+
+func (i *inboundObserver) Finish(side exchange.Side, _ time.Time) {
+	if side != exchange.Client {
+		return
+	}
+	if !i.isJSON {
+		var form string
+		if i.isForm && i.text.whole() {
+			form = string(i.text.kept)
+		}
+		if strings.Contains(form, "=") { // curl calls any body a form.
+			i.text.reset()
+			i.addValues(form)
+		}
+		i.endText()
+	}
+	i.report()
+}
+
+func (i *inboundObserver) Response(time.Time, int, http.Header)   {}
+func (i *inboundObserver) Begin(exchange.Side, time.Time, string) {}
+func (i *inboundObserver) Lost(exchange.Side, time.Time, error)   {}
+func (i *inboundObserver) End(time.Time, error)                   {}

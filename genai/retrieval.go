@@ -1,0 +1,106 @@
+package genai
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/agentopsd/agentopsd/exchange"
+	"github.com/agentopsd/agentopsd/genai/jsonscan"
+)
+
+type (
+	retrievalNode   = jsonscan.Node[*retrievalObserver]
+	retrievalFields = jsonscan.Fields[*retrievalObserver]
+)
+
+// retrievalShared is the state that outlives an exchange.
+type retrievalShared struct {
+	chromaNames *simplelru.LRU[string, string] // By collection id.
+}
+
+// retrievalRoute says how to read one kind of request to a vector database.
+type retrievalRoute struct {
+	system     string
+	collection string // Where the URL names it.
+	// query is set when the URL alone proves it a query. Otherwise a node must.
+	query          bool
+	request, reply *retrievalNode // Nil reads nothing.
+}
+
+// retrievalObserver reads one request to a vector database. Those that are not
+// queries report nothing, but keep their connection captured for the query
+// that follows an upload.
+type retrievalObserver struct {
+	*opener
+	Retrieval
+	query   bool
+	status  int
+	nodes   [2]*retrievalNode // By exchange.Side.
+	readers [2]jsonscan.Scanner[*retrievalObserver]
+
+	graphQL  textBuilder
+	id, name string // Of a Chroma collection.
+}
+
+func openRetrieval(o *opener, request *exchange.Request) exchange.Observer {
+	if request.Inbound {
+		return nil
+	}
+	for _, match := range vectorDatabases {
+		route, ok := match(request)
+		if !ok {
+			continue
+		}
+		return &retrievalObserver{
+			opener: o,
+			query:  route.query && request.Method == http.MethodPost,
+			nodes:  [2]*retrievalNode{route.request, route.reply},
+			Retrieval: Retrieval{
+				Start:      request.Start,
+				Context:    contextOf(request.Header),
+				System:     route.system,
+				Collection: route.collection,
+				Host:       wireString([]byte(request.Host)),
+				Port:       request.Port,
+			},
+		}
+	}
+	return nil
+}
+
+// Recognized is false for a request that only its body could have proved a query.
+func (r *retrievalObserver) Recognized() bool { return r.query || r.nodes[exchange.Client] == nil }
+
+func (r *retrievalObserver) Response(_ time.Time, status int, _ http.Header) { r.status = status }
+
+func (r *retrievalObserver) Begin(side exchange.Side, _ time.Time, _ string) {
+	r.readers[side].Reset(r.nodes[side], r)
+}
+
+func (r *retrievalObserver) Write(side exchange.Side, _ time.Time, p []byte) {
+	if r.nodes[side] != nil {
+		r.readers[side].Write(p)
+	}
+}
+
+func (r *retrievalObserver) Finish(exchange.Side, time.Time)      {}
+func (r *retrievalObserver) Lost(exchange.Side, time.Time, error) {}
+
+func (r *retrievalObserver) End(at time.Time, err error) {
+	if !r.query {
+		return
+	}
+	retrieval := r.Retrieval
+	retrieval.End = at
+	if errorType := transportError(r.status, err); errorType != "" {
+		retrieval.Error = errorType
+	}
+	if names := r.retrieval.chromaNames; names != nil {
+		if name, ok := names.Get(retrieval.Collection); ok {
+			retrieval.Collection = name
+		}
+	}
+	r.sink.RetrievalEnded(&retrieval)
+}
