@@ -1,0 +1,71 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/agentopsd/agentopsd/guard"
+)
+
+// String renders the status for a terminal.
+func (s Status) String() string {
+	mode := "alerting"
+	if s.Enforce {
+		mode = "enforcing"
+	}
+	text := fmt.Sprintf("agentopsd %s, PID %d, up %s, %s\nScope: %s\n", s.Version, s.PID, since(s.Started), mode, s.Cgroup)
+	if s.ConfigError != "" {
+		text += "Configuration refused, the earlier one stays: " + inert(s.ConfigError) + "\n"
+	}
+	return text +
+		table("Processes", "PID\tWORKLOAD\tTENANT\tTLS\tPROBES\tCONNECTIONS\tCALLS MODELS", s.Processes, func(p Process) []any {
+			return []any{p.PID, p.Workload, p.Tenant, strings.Join(p.Libraries, ","), p.Probes, p.Connections, p.CallsModels}
+		}) +
+		table("Blind spots", "WORKLOAD\tHOST\tREASON\tCONNECTIONS\tLAST", s.BlindSpots, func(b BlindSpot) []any {
+			return []any{b.Workload, b.Host, b.Reason, b.Connections, since(b.Last).String() + " ago"}
+		}) +
+		table("Dropped", "STAGE\tREASON\tCOUNT", s.Drops, func(d Drop) []any {
+			return []any{d.Stage, d.Reason, d.Count}
+		}) +
+		"\n" + BreakerTable(s.Breakers)
+}
+
+// BreakerTable renders open breakers for a terminal.
+func BreakerTable(breakers []guard.Breaker) string {
+	const header = "ID\tSCOPE\tRULE\tTENANT\tWORKLOAD\tCUTS\tCLOSES IN\tWHY"
+	return table("Open breakers", header, breakers, func(b guard.Breaker) []any {
+		return []any{b.ID, b.Scope, b.Rule, b.Tenant, b.Workload, b.Cuts, -since(b.Until), b.Summary}
+	})[1:]
+}
+
+func table[Row any](title, header string, rows []Row, cells func(Row) []any) string {
+	if len(rows) == 0 {
+		return "\n" + title + ": none\n"
+	}
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(columns, "\n%s:\n%s\n", title, header)
+	for _, row := range rows {
+		var line []string
+		for _, cell := range cells(row) {
+			line = append(line, inert(cmp.Or(fmt.Sprint(cell), "-")))
+		}
+		fmt.Fprintln(columns, strings.Join(line, "\t"))
+	}
+	_ = columns.Flush() // Into memory.
+	return text.String()
+}
+
+// inert quotes text that could steer a terminal: observed programs choose these names.
+func inert(text string) string {
+	if quoted := strconv.Quote(text); strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) != text {
+		return quoted
+	}
+	return text
+}
+
+func since(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }

@@ -1,0 +1,53 @@
+package control
+
+import (
+	"time"
+
+	"github.com/agentopsd/agentopsd/guard"
+)
+
+// Status is what one daemon observes, misses and has stopped.
+type Status struct {
+	PID     int       `json:"pid"`
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	Cgroup  string    `json:"cgroup"`
+	Enforce bool      `json:"enforce"`
+	// ConfigError says why the last reload was refused.
+	ConfigError string `json:"config_error,omitempty"`
+
+	Processes  []Process       `json:"processes"`
+	BlindSpots []BlindSpot     `json:"blind_spots"`
+	Drops      []Drop          `json:"drops"`
+	Breakers   []guard.Breaker `json:"breakers"`
+	// Closed is how many breakers the request reset.
+	Closed int `json:"closed,omitempty"`
+}
+
+// Process is a process in scope that has dialled out.
+type Process struct {
+	PID         int      `json:"pid"`
+	Workload    string   `json:"workload"`
+	Tenant      string   `json:"tenant"`
+	Libraries   []string `json:"libraries"`
+	Probes      int      `json:"probes"`
+	Emulated    int      `json:"emulated_probes"`
+	Connections int      `json:"connections"`
+	CallsModels bool     `json:"calls_models"`
+}
+
+// BlindSpot counts a workload's unreadable connections to a provider.
+type BlindSpot struct {
+	Workload    string    `json:"workload"`
+	Host        string    `json:"host"`
+	Reason      string    `json:"reason"`
+	Connections int       `json:"connections"`
+	Last        time.Time `json:"last"`
+}
+
+// Drop counts what a stage has lost since the start.
+type Drop struct {
+	Stage  string `json:"stage"`
+	Reason string `json:"reason"`
+	Count  int    `json:"count"`
+}
