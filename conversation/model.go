@@ -31,6 +31,8 @@ type Span struct {
 	TraceID trace.TraceID
 	SpanID  trace.SpanID
 	Parent  trace.SpanID
+	// State is the tracestate that came with the trace, if any.
+	State trace.TraceState
 }
 
 // Conversation is one agent working on one task or dialogue.
@@ -38,6 +40,7 @@ type Conversation struct {
 	Span            // Of its invoke_agent span.
 	Key      string // agentops.conversation.key; unique on the node.
 	ClientID string // gen_ai.conversation.id, if the client sent one.
+	AgentID  string // The sub-agent within ClientID, if the client named one.
 	// Delegator is the conversation that started this one, or nil.
 	Delegator *Conversation
 
@@ -53,7 +56,22 @@ type Conversation struct {
 	Cost       price.Money
 	// Gaps is set once capture has lost bytes of any of its calls.
 	Gaps bool
+
+	// PricedCalls are in Cost; UnpricedCalls used a model with no known price.
+	PricedCalls, UnpricedCalls int
+
+	// Provider, Model and Error are those of its latest call.
+	Provider, Model, Error string
+	// Standalone marks an embedding or rerank call and its retries. No agent is
+	// at work in it, so it has no invoke_agent span: Span is that of the call.
+	Standalone bool
+
+	keepUntil time.Time
 }
+
+// KeepUntil stops the conversation from expiring or being evicted before the
+// given time, as an open breaker needs. A later call replaces the time.
+func (c *Conversation) KeepUntil(t time.Time) { c.keepUntil = t }
 
 // Step is one attempt at one model call.
 type Step struct {
@@ -83,8 +101,12 @@ type ToolExecution struct {
 	Span
 	Conversation *Conversation // Nil for an MCP call outside any conversation.
 	Workload     *workload.Identity
+	Tenant       string
 	Start, End   time.Time
 
+	// Asked is set when a model asked for it.
+	Asked bool
+	// Call has no name for an MCP method other than tools/call.
 	Call   genai.ToolCall
 	Result genai.Content
 	Error  string // A low-cardinality error.type.
@@ -96,5 +118,6 @@ type Retrieval struct {
 	Span
 	Conversation *Conversation // Nil where that is ambiguous.
 	Workload     *workload.Identity
+	Tenant       string
 	Query        *genai.Retrieval
 }

@@ -1,0 +1,74 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/price"
+)
+
+type totals struct {
+	calls, conversations, tools, trips int
+	priced, unpriced, failed, inexact  int
+	blind, skipped                     int
+	tokens                             genai.Tokens
+	cost                               price.Money
+}
+
+func (t *totals) add(step *conversation.Step) {
+	usage := &step.Call.Usage
+	t.calls++
+	t.tokens.Input += usage.Input
+	t.tokens.CacheRead += usage.CacheRead
+	t.tokens.Output += usage.Output
+	t.cost += step.Cost.Total
+	if step.Cost.Priced {
+		t.priced++
+	} else if step.Cost.UnknownModel {
+		t.unpriced++
+	}
+	if step.Call.Error != "" {
+		t.failed++
+	}
+	if usage.Source == genai.Estimated || usage.Source == genai.Partial {
+		t.inexact++
+	}
+}
+
+// summary is the totals, and then whatever qualifies them.
+func (t *totals) summary() string {
+	fields := []string{"no model calls were seen"}
+	if t.calls > 0 {
+		fields = []string{count(t.calls, "call"), "tokens " + tokens(&t.tokens)}
+	}
+	if t.priced > 0 {
+		fields = append(fields, dollars(t.cost))
+	}
+	for _, note := range []struct {
+		n          int
+		noun, rest string
+	}{
+		{t.conversations, "conversation", ""},
+		{t.tools, "tool call", ""},
+		{t.trips, "breaker trip", ""},
+		{t.failed, "call", " failed"},
+		{t.unpriced, "call", " unpriced"},
+		{t.inexact, "call", " estimated or partial"},
+		{t.blind, "connection", " not readable"},
+		{t.skipped, "line", " not printed"},
+	} {
+		if note.n > 0 {
+			fields = append(fields, count(note.n, note.noun)+note.rest)
+		}
+	}
+	return prefix + "total: " + strings.Join(fields, "; ") + "\n"
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,101 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.opentelemetry.io/otel/baggage"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+const (
+	tenantMember  = "tenant_id"
+	ceilingMember = "budget_ceiling_usd"
+
+	maxTenantBytes = 128
+	// maxCeiling, in dollars, is far above any budget and fits price.Money.
+	maxCeiling = 1e9
+)
+
+// claims are what a request says about itself, as far as it is believed.
+type claims struct {
+	parent  Span // The span that traceparent names; zero if there is none.
+	tenant  string
+	ceiling price.Money
+}
+
+func readClaims(c *genai.Context, id *workload.Identity) claims {
+	found := claims{parent: remoteParent(c)}
+	if !id.TrustContext {
+		return found
+	}
+	members, _ := baggage.Parse(c.Baggage) // What cannot be parsed claims nothing.
+	for _, tenant := range [...]string{c.Tenant, members.Member(tenantMember).Value()} {
+		if found.tenant == "" && len(tenant) <= maxTenantBytes && !strings.ContainsFunc(tenant, unicode.IsControl) {
+			found.tenant = tenant
+		}
+	}
+	if text := members.Member(ceilingMember).Value(); text != "" {
+		if dollars, err := strconv.ParseFloat(text, 64); err == nil && dollars >= 0 && dollars < maxCeiling {
+			// A ceiling of nothing is the smallest amount, since zero means none.
+			found.ceiling = max(1, price.Money(dollars*float64(price.Dollar)+0.5))
+		}
+	}
+	return found
+}
+
+// inherit adds the claims of the inbound work that led to the request.
+func (c *claims) inherit(inbound *claims) {
+	c.parent = inbound.parent
+	c.tenant = cmp.Or(c.tenant, inbound.tenant)
+	c.ceiling = cmp.Or(c.ceiling, inbound.ceiling)
+}
+
+func (c *claims) trace() trace.TraceID { return c.parent.TraceID }
+
+// payer is the tenant that pays for a workload's request.
+func (c *claims) payer(id *workload.Identity) string {
+	if c.tenant != "" {
+		return c.tenant
+	}
+	return id.Tenant
+}
+
+// lowerCeiling applies a claimed ceiling, which can never raise an earlier one.
+func (c *Conversation) lowerCeiling(ceiling price.Money) {
+	if ceiling > 0 && (c.BudgetCeiling == 0 || ceiling < c.BudgetCeiling) {
+		c.BudgetCeiling = ceiling
+	}
+}
+
+func remoteParent(c *genai.Context) Span {
+	if c.TraceParent == "" {
+		return Span{}
+	}
+	headers := propagation.MapCarrier{"traceparent": c.TraceParent, "tracestate": c.TraceState}
+	remote := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), headers))
+	return Span{TraceID: remote.TraceID(), SpanID: remote.SpanID(), State: remote.TraceState()}
+}
+
+func (s Span) valid() bool { return s.TraceID.IsValid() }
+
+// child returns a new span under s or, if s is zero, the root of a new trace.
+func (s Span) child() Span {
+	child := Span{TraceID: s.TraceID, Parent: s.SpanID, State: s.State}
+	if !s.valid() {
+		binary.BigEndian.PutUint64(child.TraceID[:8], rand.Uint64()|1)
+		binary.BigEndian.PutUint64(child.TraceID[8:], rand.Uint64())
+	}
+	binary.BigEndian.PutUint64(child.SpanID[:], rand.Uint64()|1)
+	return child
+}

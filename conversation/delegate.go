@@ -1,0 +1,119 @@
+package conversation
+
+import (
+	"bytes"
+	"iter"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentopsd/agentopsd/genai"
+)
+
+const (
+	// minTaskBytes keeps an argument such as "yes" from being taken for a task.
+	minTaskBytes = 8
+	// maxTaskTexts bounds the strings of one tool call that are looked for.
+	maxTaskTexts = 16
+)
+
+// delegator finds the conversation that started a new one, and the tool call
+// by which it did so if that is known.
+func (t *Tracker) delegator(r *request, tenant string) (*thread, *pendingTool) {
+	named := t.namedParent(&r.call.Context, tenant)
+	if tool := t.toolWithTask(r, tenant, named); tool != nil {
+		return tool.turn.thread, tool
+	}
+	if named == nil {
+		return nil, nil
+	}
+	return named, named.onlyTool()
+}
+
+func (t *Tracker) namedParent(c *genai.Context, tenant string) *thread {
+	if c.ParentAgentID != "" {
+		if parent := t.sessions[scopeOf(tenant, c.SessionID, c.ParentAgentID)]; parent != nil {
+			return parent
+		}
+		return t.sessions[scopeOf(tenant, c.ParentAgentID, "")]
+	}
+	if c.AgentID != "" {
+		return t.sessions[scopeOf(tenant, c.SessionID, "")]
+	}
+	return nil
+}
+
+// toolWithTask returns the running tool that has the request's task as an
+// argument, or nil if tools of several conversations fit equally well.
+func (t *Tracker) toolWithTask(r *request, tenant string, within *thread) (best *pendingTool) {
+	bestRank, tied := -1, false
+	for tool := range t.tools.lookup(toolKey(tenant, byArgumentText, taskDigest(r.call.Prompt.Task))) {
+		u := tool.turn
+		// An agent that passes its own task to a tool did not start its peers.
+		peer := u.first == r.first && u.system == r.system
+		if peer || within != nil && u.thread != within {
+			continue
+		}
+		rank := 0
+		if u.pid == r.pid {
+			rank += 2
+		}
+		if !tool.delegated {
+			rank++
+		}
+		if rank > bestRank {
+			best, bestRank, tied = tool, rank, false
+		} else if rank == bestRank && u.thread != best.turn.thread {
+			tied = true
+		}
+	}
+	if tied {
+		return nil
+	}
+	return best
+}
+
+func (c *thread) onlyTool() (only *pendingTool) {
+	for _, u := range c.turns {
+		for _, tool := range u.tools {
+			if only != nil {
+				return nil
+			}
+			only = tool
+		}
+	}
+	return only
+}
+
+// taskDigest ignores the white space that a shell or a template leaves around a task.
+func taskDigest(task genai.Content) genai.Digest {
+	if len(task.Sample) != task.Size {
+		return task.Digest
+	}
+	return genai.DigestOf(string(bytes.TrimSpace(task.Sample)))
+}
+
+// delegableTexts yields the digests of the string values in a tool's arguments.
+func delegableTexts(arguments genai.Content) iter.Seq[genai.Digest] {
+	return func(yield func(genai.Digest) bool) {
+		if len(arguments.Sample) < minTaskBytes || len(arguments.Sample) < arguments.Size {
+			return
+		}
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments.Sample), jsontext.AllowDuplicateNames(true))
+		for found := 0; found < maxTaskTexts; {
+			token, err := decoder.ReadToken()
+			if err != nil {
+				return
+			}
+			within, read := decoder.StackIndex(decoder.StackDepth())
+			if token.Kind() != '"' || within == '{' && read%2 == 1 {
+				continue
+			}
+			if text := strings.TrimSpace(token.String()); len(text) >= minTaskBytes {
+				if found++; !yield(genai.DigestOf(text)) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package conversation
+
+import "github.com/agentopsd/agentopsd/genai"
+
+// tailLength is how many of its last messages a request is recognised by once
+// the start of its history has been trimmed.
+const tailLength = 4
+
+// history is what is remembered of a list of messages.
+type history struct {
+	digest uint64
+	tail   [tailLength]genai.Digest // Newest first.
+}
+
+func (h *history) append(m *genai.Message) {
+	h.digest = mix(h.digest, uint64(m.Digest), sumOf(m.ToolCallIDs))
+	copy(h.tail[1:], h.tail[:])
+	h.tail[0] = m.Digest
+}
+
+// overlap counts the last messages that two histories share.
+func (h *history) overlap(other *history) int {
+	for i, digest := range h.tail {
+		if digest == 0 || digest != other.tail[i] {
+			return i
+		}
+	}
+	return tailLength
+}
+
+// answer identifies a model's reply, in a form that can also be worked out
+// from the request that echoes it.
+type answer struct {
+	content uint64 // The tool calls' names and arguments, or else the text.
+	ids     uint64 // The tool calls' ids.
+}
+
+func answerOf(reply *genai.Reply) answer {
+	if len(reply.ToolCalls) == 0 {
+		return answer{content: uint64(reply.Text.Digest)}
+	}
+	var a answer
+	for i := range reply.ToolCalls {
+		call := &reply.ToolCalls[i]
+		a.content += callDigest(call)
+		a.ids += idDigest(call.ID)
+	}
+	return a
+}
+
+func callDigest(call *genai.ToolCall) uint64 {
+	return mix(hashText(call.Name), uint64(call.Arguments.Digest))
+}
+
+func idDigest(id string) uint64 {
+	if id == "" {
+		return 0
+	}
+	return uint64(genai.DigestOf(id))
+}
+
+func sumOf(digests []genai.Digest) (sum uint64) {
+	for _, d := range digests {
+		sum += uint64(d)
+	}
+	return sum
+}
+
+// fingerprint is the part of a request that later ones are compared with.
+type fingerprint struct {
+	sent    history // Every message.
+	request uint64  // Equal for a request and its retry.
+	system  genai.Digest
+	first   genai.Digest // The first message.
+	// stem covers the history up to and including the last reply. Branches from
+	// one point share it. It is zero if the request holds no reply.
+	stem uint64
+}
+
+// reading is a request taken apart, in one pass over its messages, as
+//
+//	before (what the previous request sent) | echo (its reply) | news
+type reading struct {
+	fingerprint
+	before history
+	echo   answer
+	echoID uint64 // One of the echoed tool-call ids.
+	// earlier has a point for each reply in the history, oldest first.
+	earlier []point
+}
+
+// point is a place in a history where a model replied.
+type point struct{ before, stem uint64 }
+
+// read reuses r's memory.
+func (r *reading) read(call *genai.Call) {
+	prompt := &call.Prompt
+	*r = reading{earlier: r.earlier[:0]}
+	messages := prompt.Messages
+	// Trailing assistant messages are a prefill, which the reply completes.
+	for len(messages) > 0 && messages[len(messages)-1].Role == genai.RoleAssistant {
+		messages = messages[:len(messages)-1]
+	}
+	for i := range messages {
+		m := &messages[i]
+		if m.Role != genai.RoleAssistant {
+			r.sent.append(m)
+			continue
+		}
+		// Some APIs spread one reply over several messages.
+		if i == 0 || messages[i-1].Role != genai.RoleAssistant {
+			r.before, r.echo = r.sent, answer{}
+			r.earlier = append(r.earlier, point{before: r.sent.digest})
+		}
+		if m.Digest != 0 {
+			r.echo.content = uint64(m.Digest)
+		}
+		r.sent.append(m)
+		r.stem = r.sent.digest
+		r.earlier[len(r.earlier)-1].stem = r.stem
+	}
+	r.readResults(prompt.Results)
+	if len(messages) > 0 {
+		r.first = messages[0].Digest
+	}
+	if id := prompt.PreviousResponseID; id != "" {
+		r.stem = hashText(id)
+	}
+	r.system = prompt.System.Digest
+	r.request = mix(r.sent.digest, r.stem, uint64(r.system), hashText(string(call.Operation)))
+}
+
+func (r *reading) readResults(results []genai.ToolResult) {
+	if len(results) == 0 {
+		return
+	}
+	r.echo = answer{}
+	r.echoID = idDigest(results[0].CallID)
+	for i := range results {
+		r.echo.ids += idDigest(results[i].CallID)
+		if call := results[i].Call; call != nil {
+			r.echo.content += callDigest(call)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package conversation
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/agentopsd/agentopsd/genai"
+)
+
+// request is a call that has to be placed.
+type request struct {
+	reading
+	call       *genai.Call
+	claims     claims
+	scope      uint64
+	pid        int
+	connection uint64
+}
+
+// relation is how a request follows from an earlier turn.
+type relation uint8
+
+const (
+	unrelated relation = iota
+	continues          // It carries the turn's reply.
+	retries            // It is the turn's request again.
+	branches           // It goes on from a point that the conversation has passed.
+)
+
+// match finds the turn that a request follows from.
+//
+// Content decides. Agents that are identical so far have one open turn each,
+// and each request closes one, so that their number is kept; process,
+// connection and trace only choose among those equals.
+func (t *Tracker) match(r *request) (*turn, relation) {
+	failed := t.nearest(r, byFailedRequest, r.request, t.mayRetry(r))
+	if r.call.Context.Attempt > 0 {
+		if failed == nil {
+			// The client gave up on an attempt that did not fail on the wire.
+			failed = t.nearest(r, byRequest, r.request, t.mayRetry(r))
+		}
+		if failed != nil {
+			return failed, retries
+		}
+	}
+	previous, echoed := t.predecessor(r)
+	if failed != nil && !(echoed && r.prefers(previous, failed)) {
+		return failed, retries
+	}
+	if echoed {
+		return previous, continues
+	}
+	// The history matches but the reply does not. From a client known to echo
+	// faithfully, that is a branch and not some other agent's next step.
+	sibling := t.nearest(r, byStem, r.stem, nil)
+	switch {
+	case sibling != nil && (previous == nil || sibling.faithful):
+		return sibling, branches
+	case previous != nil:
+		return previous, continues
+	}
+	return t.ancestor(r)
+}
+
+// mayRetry rules out a failed call that the request merely resembles.
+func (t *Tracker) mayRetry(r *request) func(*turn) bool {
+	return func(u *turn) bool {
+		if t.kept(u.thread) || u.number > 1 {
+			return true
+		}
+		return u.trace == r.claims.trace() && r.call.Start.Sub(u.thread.End) < maxRetryDelay
+	}
+}
+
+// prefers reports whether a request that could retry one agent's failed turn is
+// rather the next step of an identical agent running beside it.
+func (r *request) prefers(open, failed *turn) bool {
+	if open.thread == failed.thread || open.end.Before(failed.thread.Start) {
+		return false
+	}
+	return r.nearness(open)|sameConnection >= r.nearness(failed)|sameConnection
+}
+
+// predecessor returns the open turn that the request continues, and whether the
+// request names or echoes that turn's reply.
+func (t *Tracker) predecessor(r *request) (best *turn, echoed bool) {
+	if id := r.call.Prompt.PreviousResponseID; id != "" {
+		best = t.nearest(r, byResponseID, hashText(id), func(u *turn) bool { return u.answer.ids == r.echo.ids })
+		if best == nil {
+			best = t.nearest(r, byResponseID, hashText(id), nil)
+		}
+		return best, best != nil
+	}
+	if len(r.earlier) == 0 && r.echoID == 0 {
+		return nil, false
+	}
+	if best = t.nearest(r, byExactEcho, exactEcho(&r.before, r.system, r.echo), nil); best != nil {
+		return best, true
+	}
+	bestScore := 0
+	for _, k := range [...][2]uint64{{byToolCallID, r.echoID}, {byAnswer, r.echo.content}, {byHistory, r.before.digest}} {
+		for u := range t.turnsBy(r, k[0], k[1]) {
+			sameIDs := k[0] == byToolCallID
+			if score := r.likeness(u, sameIDs); score > bestScore {
+				best, bestScore, echoed = u, score, sameIDs || r.echoes(u)
+			}
+		}
+	}
+	return best, echoed
+}
+
+func (r *request) echoes(u *turn) bool {
+	return r.echo.content != 0 && r.echo.content == u.answer.content
+}
+
+// likeness weighs the evidence that the request continues an open turn after
+// its history was trimmed, compacted or edited. Zero means too little.
+func (r *request) likeness(u *turn, sameIDs bool) int {
+	var (
+		sameHistory = r.before.digest != 0 && r.before.digest == u.sent.digest
+		sameAnswer  = r.echoes(u)
+		sameFirst   = r.first == u.first
+		overlap     = r.before.overlap(&u.sent)
+		// Few-shot prompts also share a first message and repeat a reply, but
+		// they are never seen to begin.
+		windowed = u.thread.rooted && (sameFirst || r.before.digest == 0)
+	)
+	if !sameHistory && (!sameIDs || u.reusedIDs) && !((sameAnswer || sameIDs) && (overlap > 0 || windowed)) {
+		return 0
+	}
+	score := 1
+	for _, evidence := range [...]bool{sameIDs, sameAnswer, sameHistory, sameFirst, r.system == u.system} {
+		score <<= 1
+		if evidence {
+			score++
+		}
+	}
+	score = score*(tailLength+1) + overlap
+	return score*(closest+1) + r.nearness(u)
+}
+
+// ancestor looks further back, for a branch from an early point or a history
+// whose latest calls were not captured.
+func (t *Tracker) ancestor(r *request) (*turn, relation) {
+	for _, p := range slices.Backward(r.earlier) {
+		if u := t.nearest(r, byStem, p.stem, nil); u != nil {
+			return u, branches
+		}
+		if u := t.nearest(r, byHistory, p.before, nil); u != nil {
+			return u, branches
+		}
+	}
+	return nil, unrelated
+}
+
+// The bits of nearness, weakest first.
+const (
+	sameConnection = 1 << iota
+	sameProcess
+	sameTrace
+	closest = sameConnection | sameProcess | sameTrace
+)
+
+func (r *request) nearness(u *turn) (near int) {
+	if u.connection == r.connection {
+		near |= sameConnection
+	}
+	if u.pid == r.pid {
+		near |= sameProcess
+	}
+	if u.trace == r.claims.trace() {
+		near |= sameTrace
+	}
+	return near
+}
+
+// nearest returns the nearest, then newest, of the turns under a key that pass
+// the filter, which may be nil.
+func (t *Tracker) nearest(r *request, kind, hash uint64, filter func(*turn) bool) (best *turn) {
+	bestNear := -1
+	for u := range t.turnsBy(r, kind, hash) {
+		if near := r.nearness(u); near > bestNear && (filter == nil || filter(u)) {
+			if best, bestNear = u, near; near == closest {
+				break
+			}
+		}
+	}
+	return best
+}
+
+func (t *Tracker) turnsBy(r *request, kind, hash uint64) iter.Seq[*turn] {
+	return t.turns.lookup(key{r.scope, mix(kind, hash)})
+}

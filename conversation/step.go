@@ -1,0 +1,214 @@
+package conversation
+
+import (
+	"time"
+
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// maxRetryDelay is how long after a failed first call the same request is taken
+// for its retry, rather than for a new conversation.
+const maxRetryDelay = 2 * time.Minute
+
+func (t *Tracker) callStarted(origin *Origin, call *genai.Call) {
+	t.now = latest(t.now, call.Start)
+	id := t.identify(origin)
+	r := &t.request
+	r.read(call)
+
+	f := &flight{call: call, pid: id.PID, remote: origin.Remote}
+	t.calls[call] = f
+	if messages := (key{hash: r.sent.digest}); messages.hash != 0 {
+		f.outer = t.findOuter(f, id, messages)
+		f.entry = t.flights.add(messages, f)
+	}
+	if f.outer != nil {
+		f.outer.relaying = true
+		return
+	}
+
+	r.call, r.pid, r.connection = call, id.PID, origin.Connection
+	r.claims = readClaims(&call.Context, id)
+	r.scope = scopeOf(r.claims.payer(id), call.Context.SessionID, call.Context.AgentID)
+	f.step, f.turn = t.startStep(origin, id, r)
+	r.call = nil
+
+	for _, sink := range t.sinks {
+		sink.StepStarted(f.step)
+	}
+	f.step.Tools, f.step.PreviousText = nil, genai.Content{}
+	// After the sinks, since the guard may just have opened a breaker.
+	t.file(f.turn)
+	t.touch(f.turn.thread)
+}
+
+func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (*Step, *turn) {
+	earlier, related := t.match(r)
+	u := &turn{
+		fingerprint: r.fingerprint, inFlight: true, echoedIDs: r.echo.ids,
+		trace: r.claims.trace(), pid: r.pid, connection: r.connection,
+	}
+	if !r.claims.parent.valid() && related != retries {
+		if a := t.provenArrival(id, r); a != nil {
+			r.claims.inherit(&a.claims)
+		}
+	}
+	c := t.sessions[r.scope]
+	if earlier != nil {
+		c = earlier.thread
+	}
+	if c == nil {
+		t.releaseRetrievals(t.processes[id.PID], nil)
+		c = t.begin(origin, id, r)
+	} else if c.process == t.processes[id.PID] {
+		t.releaseRetrievals(c.process, c)
+	}
+	c.lowerCeiling(r.claims.ceiling)
+	c.inFlight++
+	t.enterProcess(c, id)
+
+	step := &Step{Conversation: c.Conversation, Workload: id, Connection: r.connection, Call: r.call}
+	switch related {
+	case retries:
+		step.Number, step.Retry, u.faithful = earlier.number, true, earlier.faithful
+		t.forget(earlier)
+	case continues:
+		u.faithful, c.rooted = r.echoes(earlier), true
+		step.Tools, step.PreviousText = t.finishTools(earlier, r.call), earlier.text
+		t.closeTurn(earlier)
+	case branches, unrelated:
+	}
+	if !step.Retry {
+		c.Steps++
+		step.Number = c.Steps
+	}
+	u.thread, u.number = c, step.Number
+	step.Span, u.host = c.position(r, earlier)
+	c.turns = append(c.turns, u)
+	return step, u
+}
+
+// position returns the span of a request, and the span that its tools go under.
+// Those follow the request into the trace of a later inbound request or
+// traceparent, where the conversation's own span is not.
+func (c *thread) position(r *request, earlier *turn) (step, host Span) {
+	parent := r.claims.parent
+	switch {
+	case c.Standalone && earlier == nil:
+		return c.Span, Span{}
+	case c.Standalone:
+		return Span{TraceID: c.TraceID, SpanID: c.Parent, State: c.State}.child(), Span{}
+	case parent.valid() && parent.TraceID != c.TraceID:
+		return parent.child(), parent
+	case r.call.Context.TraceParent != "" && parent.valid():
+		return parent.child(), c.Span
+	case earlier != nil && !parent.valid() && !earlier.trace.IsValid() && r.call.Prompt.UserText.Digest == 0:
+		return earlier.host.child(), earlier.host
+	}
+	return c.child(), c.Span
+}
+
+// begin opens the conversation that a request is the first of.
+func (t *Tracker) begin(origin *Origin, id *workload.Identity, r *request) *thread {
+	call := r.call
+	c := &thread{
+		Conversation: &Conversation{
+			ClientID: call.Context.SessionID, AgentID: call.Context.AgentID,
+			Workload: id, Tenant: r.claims.payer(id),
+			Start: call.Start, End: call.Start,
+			Standalone: call.Operation == genai.Embeddings || call.Operation == genai.Rerank,
+		},
+		identity: origin.Identity, namedTenant: r.claims.tenant != "",
+		scope: r.scope, rooted: len(r.earlier) == 0,
+	}
+	c.Span = r.claims.parent.child()
+	if c.Standalone {
+		c.Key = c.SpanID.String()
+		return c
+	}
+	// A traceparent for another trace overrules what the content suggests.
+	if parent, tool := t.delegator(r, c.Tenant); parent != nil && (!r.claims.parent.valid() || r.claims.trace() == parent.TraceID) {
+		c.Delegator, c.Span = parent.Conversation, parent.child()
+		c.lowerCeiling(parent.BudgetCeiling)
+		if tool != nil {
+			c.Span, c.delegation, tool.delegated = tool.adopt(call.Start), tool, true
+		}
+	}
+	c.Key = c.SpanID.String()
+	if c.ClientID != "" {
+		t.sessions[c.scope] = c
+	}
+	return c
+}
+
+func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
+	f := t.calls[call]
+	delete(t.calls, call)
+	t.now = latest(t.now, call.End)
+	if f.entry != nil {
+		t.flights.remove(f.entry)
+	}
+	if f.outer != nil {
+		f.passBack()
+		return
+	}
+
+	step, u, c := f.step, f.turn, f.turn.thread
+	step.Workload = t.identify(origin)
+	t.refresh(c)
+	step.Cost = t.cost(f)
+	c.inFlight--
+	c.add(step)
+	u.inFlight = false
+	if !u.closed {
+		u.record(call)
+		t.file(u)
+	}
+	t.touch(c)
+	for _, sink := range t.sinks {
+		sink.StepEnded(step)
+	}
+	if c.Standalone && !u.failed && c.inFlight == 0 && !t.kept(c) {
+		t.end(c)
+	}
+	t.evict()
+}
+
+// add counts an ended step in the conversation's totals.
+func (c *thread) add(step *Step) {
+	call, total := step.Call, &c.Tokens
+	total.Input += call.Usage.Input
+	total.CacheRead += call.Usage.CacheRead
+	total.CacheWrite += call.Usage.CacheWrite
+	total.CacheWrite1h += call.Usage.CacheWrite1h
+	total.Output += call.Usage.Output
+	total.Reasoning += call.Usage.Reasoning
+	c.Cost += step.Cost.Total
+	c.Gaps = c.Gaps || call.Gap
+	c.End = latest(c.End, call.End)
+	c.Provider, c.Model, c.Error = call.Provider, call.Prompt.Model, call.Error
+	if step.Cost.Priced {
+		c.PricedCalls++
+	} else if step.Cost.UnknownModel {
+		c.UnpricedCalls++
+	}
+	if tool := c.delegation; tool != nil && !tool.done {
+		tool.End = latest(tool.End, call.End)
+	}
+}
+
+// record notes the reply of a turn.
+func (u *turn) record(call *genai.Call) {
+	reply := &call.Reply
+	answer := answerOf(reply)
+	u.reusedIDs = answer.ids != 0 && answer.ids == u.echoedIDs
+	u.end, u.answer, u.text = call.End, answer, reply.Text
+	u.failed = call.Error != "" || call.Status == 0 && answer.content == 0
+	if reply.ID != "" {
+		u.responseID = hashText(reply.ID)
+	}
+	for _, tool := range reply.ToolCalls {
+		u.tools = append(u.tools, u.ask(tool, call.End))
+	}
+}

@@ -1,0 +1,217 @@
+package conversation
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// Estimates of the memory that each thing takes, which a test holds to the heap.
+const (
+	threadBytes = 900
+	turnBytes   = 420
+	toolBytes   = 420
+	entryBytes  = 110
+)
+
+const (
+	// maxClosedTurns is how many steps back a branch is still recognised.
+	maxClosedTurns = 64
+	// maxTurns also bounds a conversation's parallel calls and open branches.
+	maxTurns = 320
+)
+
+// thread is a Conversation with what is needed to go on with it.
+type thread struct {
+	*Conversation
+	identity func() *workload.Identity
+	// namedTenant is set when Tenant was claimed, and so does not follow Workload.
+	namedTenant bool
+	scope       uint64
+	// rooted is set when it was seen from its first message, or has gone on since.
+	rooted bool
+	// delegation is the tool call that started it, if that is known.
+	delegation *pendingTool
+
+	turns    []*turn // Oldest first.
+	inFlight int
+	process  *process // That of its latest call.
+
+	share   *share
+	queue   *list.List
+	place   *list.Element
+	touched time.Time
+	bytes   int
+}
+
+func (c *thread) key(kind, hash uint64) key { return key{c.scope, mix(kind, hash)} }
+
+func scopeOf(tenant, session, agent string) uint64 {
+	return mix(hashText(tenant), hashText(session), hashText(agent))
+}
+
+// share is one workload's part of the table. When the table is full the largest
+// share gives way, so that one workload cannot push out the others.
+type share struct {
+	owner shareOwner
+	bytes int
+	// Both hold threads, least recently used first. Single calls that asked for
+	// no tool seldom go on, so a flood of them must not displace working agents.
+	singles, agents list.List
+}
+
+type shareOwner struct{ tenant, name string }
+
+// touch records activity: it trims the thread, measures it and puts it last in
+// the order of expiry.
+func (t *Tracker) touch(c *thread) {
+	t.trim(c)
+	t.unshelve(c)
+	c.bytes = threadBytes
+	for _, u := range c.turns {
+		c.bytes += u.size()
+	}
+	owner := shareOwner{c.Workload.Tenant, c.Workload.Name}
+	s := t.shares[owner]
+	if s == nil {
+		s = &share{owner: owner}
+		t.shares[owner] = s
+	}
+	c.share, c.queue = s, &s.agents
+	if c.Steps == 1 && len(c.turns[len(c.turns)-1].tools) == 0 {
+		c.queue = &s.singles
+	}
+	c.place, c.touched = c.queue.PushBack(c), t.now
+	s.bytes += c.bytes
+	t.bytes += c.bytes
+}
+
+func (t *Tracker) unshelve(c *thread) {
+	if c.share == nil {
+		return
+	}
+	c.queue.Remove(c.place)
+	c.share.bytes -= c.bytes
+	t.bytes -= c.bytes
+	c.share = nil
+}
+
+// trim forgets the thread's oldest turn, if it has too many.
+func (t *Tracker) trim(c *thread) {
+	if len(c.turns) <= maxClosedTurns {
+		return
+	}
+	oldest, closed := 0, 0
+	for i, u := range slices.Backward(c.turns) {
+		if u.closed {
+			oldest = i
+			closed++
+		}
+	}
+	if closed > maxClosedTurns || len(c.turns) > maxTurns {
+		t.forget(c.turns[oldest])
+		c.turns = slices.Delete(c.turns, oldest, oldest+1)
+	}
+}
+
+func (t *Tracker) forget(u *turn) {
+	u.stem = 0
+	t.closeTurn(u)
+}
+
+func (t *Tracker) kept(c *thread) bool { return c.keepUntil.After(t.now) }
+
+// oldestIdle returns the first thread of a queue that may end and was last
+// touched by the given time. Busy ones that it passes go to the back.
+func (t *Tracker) oldestIdle(queue *list.List, touchedBy time.Time) *thread {
+	for range queue.Len() {
+		c := queue.Front().Value.(*thread)
+		if c.touched.After(touchedBy) {
+			break
+		}
+		if c.inFlight == 0 && !t.kept(c) {
+			return c
+		}
+		c.touched = t.now
+		queue.MoveToBack(c.place)
+	}
+	return nil
+}
+
+func (t *Tracker) expire() {
+	deadline := t.now.Add(-t.config.IdleTimeout)
+	for owner, s := range t.shares {
+		for _, queue := range [...]*list.List{&s.singles, &s.agents} {
+			for c := t.oldestIdle(queue, deadline); c != nil; c = t.oldestIdle(queue, deadline) {
+				t.end(c)
+			}
+		}
+		if s.bytes == 0 {
+			delete(t.shares, owner)
+		}
+	}
+}
+
+// evict ends idle conversations until the table fits. Those with a call in
+// flight or an open breaker stay: connections and breakers have their own caps.
+func (t *Tracker) evict() {
+	for t.bytes > t.config.MaxBytes {
+		var largest *share
+		for _, s := range t.shares {
+			if largest == nil || s.bytes > largest.bytes {
+				largest = s
+			}
+		}
+		first, second := &largest.singles, &largest.agents
+		if first.Len() < second.Len() {
+			first, second = second, first
+		}
+		c := t.oldestIdle(first, t.now)
+		if c == nil {
+			if c = t.oldestIdle(second, t.now); c == nil {
+				return
+			}
+		}
+		if c.queue == &largest.agents {
+			t.dropped("table_full", 1)
+		}
+		t.end(c)
+	}
+}
+
+func (t *Tracker) end(c *thread) {
+	t.releaseRetrievals(c.process, nil)
+	for _, u := range c.turns {
+		t.forget(u)
+	}
+	t.unshelve(c)
+	t.leaveProcess(c)
+	if t.sessions[c.scope] == c {
+		delete(t.sessions, c.scope)
+	}
+	for _, sink := range t.sinks {
+		sink.ConversationEnded(c.Conversation)
+	}
+}
+
+// refresh rereads the thread's workload, and moves it to its new tenant if the
+// pod's metadata has arrived since.
+func (t *Tracker) refresh(c *thread) {
+	c.Workload = c.identity()
+	if c.namedTenant || c.Tenant == c.Workload.Tenant {
+		return
+	}
+	c.Tenant = c.Workload.Tenant
+	if t.sessions[c.scope] == c {
+		delete(t.sessions, c.scope)
+	}
+	c.scope = scopeOf(c.Tenant, c.ClientID, c.AgentID)
+	if c.ClientID != "" && t.sessions[c.scope] == nil {
+		t.sessions[c.scope] = c
+	}
+	for _, u := range c.turns {
+		t.file(u)
+	}
+}

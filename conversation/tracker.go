@@ -1,0 +1,114 @@
+package conversation
+
+import (
+	"container/list"
+	"net/netip"
+	"time"
+
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// Options are what a Tracker is made from.
+type Options struct {
+	Config Config
+	// Price gives the cost of a call that has ended. Nil leaves calls unpriced.
+	Price func(*genai.Call) price.Cost
+	// Dropped counts conversations that were ended early. It may be nil.
+	Dropped func(reason string, n int)
+	// Sinks are called in this order.
+	Sinks []Sink
+}
+
+// Origin is the connection that calls are seen on.
+type Origin struct {
+	// Identity returns the process's workload as it is known now; never nil.
+	Identity   func() *workload.Identity
+	Connection uint64
+	// Remote is zero where the socket is not known.
+	Remote netip.AddrPort
+}
+
+// Tracker places calls in conversations and traces, and reports them to its
+// sinks. It and the genai.Sinks that it returns belong to one goroutine.
+type Tracker struct {
+	config   Config
+	price    func(*genai.Call) price.Cost
+	dropped  func(reason string, n int)
+	isServer func(*workload.Identity) bool
+	sinks    []Sink
+	now      time.Time
+
+	shares    map[shareOwner]*share
+	bytes     int
+	sessions  map[uint64]*thread // By scope.
+	turns     index[*turn]
+	tools     index[*pendingTool]
+	flights   index[*flight] // By their messages, whatever the tenant.
+	calls     map[*genai.Call]*flight
+	processes map[int]*process
+	holding   map[*process]struct{} // Those with retrievals still to place.
+
+	arrivals     map[int][]*arrival // By PID, oldest first.
+	arrivalCount int
+
+	request request // Reused for each call.
+}
+
+// New returns an empty Tracker.
+func New(o Options) *Tracker {
+	if o.Price == nil {
+		o.Price = func(*genai.Call) price.Cost { return price.Cost{} }
+	}
+	if o.Dropped == nil {
+		o.Dropped = func(string, int) {}
+	}
+	return &Tracker{
+		config: o.Config, price: o.Price, dropped: o.Dropped, sinks: o.Sinks,
+		isServer:  (*workload.Identity).IsServer,
+		shares:    map[shareOwner]*share{},
+		sessions:  map[uint64]*thread{},
+		turns:     index[*turn]{},
+		tools:     index[*pendingTool]{},
+		flights:   index[*flight]{},
+		calls:     map[*genai.Call]*flight{},
+		processes: map[int]*process{},
+		holding:   map[*process]struct{}{},
+		arrivals:  map[int][]*arrival{},
+	}
+}
+
+// Sink returns the receiver for one connection. It needs no closing.
+func (t *Tracker) Sink(origin Origin) genai.Sink { return &connection{t, origin} }
+
+// Tick ends the conversations that have been idle for too long.
+func (t *Tracker) Tick(now time.Time) {
+	t.now = latest(t.now, now)
+	t.expire()
+	t.expireRetrievals()
+	t.expireArrivals()
+}
+
+// Close ends every conversation. Every call must have ended before.
+func (t *Tracker) Close(now time.Time) {
+	t.now = latest(t.now, now)
+	for _, s := range t.shares {
+		for _, queue := range [...]*list.List{&s.singles, &s.agents} {
+			for queue.Len() > 0 {
+				t.end(queue.Front().Value.(*thread))
+			}
+		}
+	}
+}
+
+type connection struct {
+	tracker *Tracker
+	origin  Origin
+}
+
+func (c *connection) CallStarted(call *genai.Call)      { c.tracker.callStarted(&c.origin, call) }
+func (c *connection) CallEnded(call *genai.Call)        { c.tracker.callEnded(&c.origin, call) }
+func (c *connection) MCPCallEnded(call *genai.MCPCall)  { c.tracker.mcpEnded(&c.origin, call) }
+func (c *connection) RetrievalEnded(r *genai.Retrieval) { c.tracker.retrievalEnded(&c.origin, r) }
+func (c *connection) InboundSeen(in *genai.Inbound)     { c.tracker.inboundSeen(&c.origin, in) }

@@ -1,0 +1,119 @@
+package conversation
+
+import (
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/genai"
+)
+
+// The ways in which a turn is found. Each is mixed into its keys.
+const (
+	byExactEcho uint64 = iota + 1
+	byHistory
+	byAnswer
+	byToolCallID
+	byResponseID
+	byRequest
+	byFailedRequest
+	byStem
+)
+
+// turn is one attempt at a model call, as later requests can refer to it. It
+// is open until a request continues or retries it; then only its stem is known.
+type turn struct {
+	fingerprint
+	thread *thread
+	number int
+	// Where the request came from, to choose among identical turns.
+	trace      trace.TraceID // From its traceparent, if it had one.
+	pid        int
+	connection uint64
+	// host is the span under which the tools that it asks for are placed.
+	host Span
+
+	// faithful is set when the request echoed the previous reply exactly.
+	faithful bool
+	// reusedIDs is set when the reply repeats tool-call ids of its own history,
+	// as mock and some local servers do. Such ids prove nothing.
+	reusedIDs bool
+	echoedIDs uint64
+	inFlight  bool
+	failed    bool
+	closed    bool
+
+	end        time.Time
+	answer     answer
+	responseID uint64
+	text       genai.Content
+	tools      []*pendingTool
+
+	entries []*entry[*turn]
+}
+
+// file indexes the turn by what its present state lets a request refer to.
+func (t *Tracker) file(u *turn) {
+	t.unfile(u)
+	add := func(kind, hash uint64) {
+		if hash != 0 {
+			u.entries = append(u.entries, t.turns.add(u.thread.key(kind, hash), u))
+		}
+	}
+	if u.number > 1 {
+		add(byStem, u.stem)
+	}
+	if u.closed {
+		return
+	}
+	// The client can retry a cut request before its connection is seen to close.
+	if u.failed || u.inFlight && t.kept(u.thread) {
+		add(byFailedRequest, u.request)
+	} else {
+		add(byRequest, u.request)
+	}
+	if u.thread.Standalone {
+		return
+	}
+	add(byHistory, u.sent.digest)
+	add(byResponseID, u.responseID)
+	if u.answer != (answer{}) {
+		add(byExactEcho, exactEcho(&u.sent, u.system, u.answer))
+		add(byAnswer, u.answer.content)
+	}
+	for _, tool := range u.tools {
+		add(byToolCallID, idDigest(tool.Call.ID))
+		t.fileTool(tool)
+	}
+}
+
+func (t *Tracker) unfile(u *turn) {
+	t.turns.remove(u.entries...)
+	clear(u.entries)
+	u.entries = u.entries[:0]
+	for _, tool := range u.tools {
+		t.unfileTool(tool)
+	}
+}
+
+func exactEcho(before *history, system genai.Digest, a answer) uint64 {
+	return mix(before.digest, uint64(system), a.content, a.ids)
+}
+
+// closeTurn gives up waiting for anything more of the turn.
+func (t *Tracker) closeTurn(u *turn) {
+	for _, tool := range u.tools {
+		t.abandon(tool)
+	}
+	u.closed, u.tools, u.text = true, nil, genai.Content{}
+	t.file(u)
+}
+
+// size estimates the memory that the turn holds, its index entries included.
+func (u *turn) size() int {
+	size := turnBytes + len(u.entries)*entryBytes + cap(u.text.Sample)
+	for _, tool := range u.tools {
+		size += toolBytes + len(tool.entries)*entryBytes + cap(tool.Call.Arguments.Sample)
+	}
+	return size
+}

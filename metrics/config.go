@@ -1,0 +1,25 @@
+package metrics
+
+import "fmt"
+
+// Config caps label cardinality. Both limits apply to each metric.
+type Config struct {
+	// MaxSeries is the number of label sets that one metric may have.
+	MaxSeries int `yaml:"max_series"`
+	// MaxSeriesPerWorkload is the number of those that one workload may create.
+	MaxSeriesPerWorkload int `yaml:"max_series_per_workload"`
+}
+
+// DefaultConfig allows far more models and tools than one agent uses.
+func DefaultConfig() Config { return Config{MaxSeries: 2000, MaxSeriesPerWorkload: 250} }
+
+// Validate reports the first setting that is out of range.
+func (c Config) Validate() error {
+	if c.MaxSeries < 1 {
+		return fmt.Errorf("max_series: must be positive, not %d", c.MaxSeries)
+	}
+	if c.MaxSeriesPerWorkload < 1 {
+		return fmt.Errorf("max_series_per_workload: must be positive, not %d", c.MaxSeriesPerWorkload)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+const (
+	// overflowValue stands for the label values of a series past the caps.
+	overflowValue = "_overflow"
+	// reservedSeries is what a workload can still create in a table that is
+	// three quarters full, so that a few noisy ones cannot hide the rest.
+	reservedSeries = 8
+	// seriesLifetime is how long a series outlives its last update.
+	seriesLifetime = 24 * time.Hour
+)
+
+// owner is the workload that created a series, and is charged for it.
+type owner struct{ tenant, namespace, name string }
+
+// table holds the series of the metrics that share a set of labels, and caps
+// their number. Past the caps a series keeps only its first label, which is
+// the tenant or the workload, so that totals by that stay right.
+type table[T any] struct {
+	name   string
+	config Config
+	rows   map[string]*row[T]
+	// named and spilled count each owner's full and overflow series.
+	named, spilled quota
+	overflows      uint64
+	key            []byte
+}
+
+type row[T any] struct {
+	value   T
+	labels  []string
+	owner   owner
+	charged *quota // Nil for the one row that keeps no label at all.
+	updated time.Time
+}
+
+type quota struct {
+	total   int
+	byOwner map[owner]int
+}
+
+func (q *quota) take(o owner, limit, ownerLimit int) bool {
+	used := q.byOwner[o]
+	if q.total >= limit || used >= ownerLimit || q.total >= limit-limit/4 && used >= reservedSeries {
+		return false
+	}
+	q.total++
+	q.byOwner[o]++
+	return true
+}
+
+func (q *quota) give(o owner) {
+	q.total--
+	if q.byOwner[o]--; q.byOwner[o] == 0 {
+		delete(q.byOwner, o)
+	}
+}
+
+func newTable[T any](name string, config Config) *table[T] {
+	return &table[T]{
+		name: name, config: config, rows: map[string]*row[T]{},
+		named: quota{byOwner: map[owner]int{}}, spilled: quota{byOwner: map[owner]int{}},
+	}
+}
+
+// at returns the values of the series with these labels, or of its overflow series.
+func (t *table[T]) at(id *workload.Identity, now time.Time, labels ...string) *T {
+	o := owner{id.Tenant, id.Namespace, id.Name}
+	r := t.admit(o, labels, &t.named, t.config.MaxSeriesPerWorkload)
+	if r == nil {
+		t.overflows++
+		rest := slices.Repeat([]string{overflowValue}, len(labels))
+		rest[0] = labels[0]
+		if r = t.admit(o, rest, &t.spilled, t.config.MaxSeries); r == nil {
+			rest[0] = overflowValue
+			r = t.admit(o, rest, nil, 0)
+		}
+	}
+	r.updated = now
+	return &r.value
+}
+
+func (t *table[T]) admit(o owner, labels []string, q *quota, ownerLimit int) *row[T] {
+	t.key = t.key[:0]
+	for _, label := range labels {
+		t.key = append(append(t.key, strings.ToValidUTF8(label, "\uFFFD")...), separator...)
+	}
+	if r := t.rows[string(t.key)]; r != nil {
+		return r
+	}
+	if q != nil && !q.take(o, t.config.MaxSeries, ownerLimit) {
+		return nil
+	}
+	key := string(t.key)
+	r := &row[T]{labels: strings.Split(key, separator)[:len(labels)], owner: o, charged: q}
+	t.rows[key] = r
+	return r
+}
+
+// separator is not valid UTF-8, so no label holds it.
+const separator = "\xff"
+
+// snapshot forgets the series that have lapsed and copies the others.
+func (t *table[T]) snapshot(now time.Time) []row[T] {
+	rows := make([]row[T], 0, len(t.rows))
+	for key, r := range t.rows {
+		if now.Sub(r.updated) <= seriesLifetime {
+			rows = append(rows, *r)
+			continue
+		}
+		delete(t.rows, key)
+		if r.charged != nil {
+			r.charged.give(r.owner)
+		}
+	}
+	return rows
+}

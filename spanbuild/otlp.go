@@ -1,0 +1,85 @@
+package spanbuild
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Configured reports whether the OTEL_* variables ask for spans to be sent.
+func Configured() bool {
+	_, endpoint := otlpSetting("ENDPOINT")
+	exporters := strings.Split(strings.ToLower(cmp.Or(getenv("OTEL_TRACES_EXPORTER"), "otlp")), ",")
+	return endpoint != "" && slices.Contains(exporters, "otlp") && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
+}
+
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// otlpSetting reads the variable for traces or, failing that, the general one.
+func otlpSetting(suffix string) (name, value string) {
+	name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix
+	if getenv(name) == "" {
+		name = "OTEL_EXPORTER_OTLP_" + suffix
+	}
+	return name, getenv(name)
+}
+
+// positiveSetting reads a number, which is ignored if invalid as the specification requires.
+func positiveSetting(name string, fallback int) int {
+	if n, err := strconv.Atoi(getenv(name)); err == nil && n > 0 {
+		return n
+	}
+	return fallback
+}
+
+// newOTLP returns the SDK's exporter for the configured protocol. That reads
+// the endpoint, headers, TLS, compression and timeout variables itself.
+func newOTLP(ctx context.Context) (sdktrace.SpanExporter, error) {
+	endpointName, endpoint := otlpSetting("ENDPOINT")
+	u, err := url.Parse(endpoint)
+	isURL := err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+
+	name, protocol := otlpSetting("PROTOCOL")
+	switch strings.ToLower(protocol) {
+	case "", "http/protobuf", "http/json":
+		if !isURL { // The SDK would send to localhost instead.
+			return nil, fmt.Errorf("%s must be an http or https URL, such as http://collector:4318", endpointName)
+		}
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		if !isURL { // A gRPC target, such as collector:4317.
+			return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpoint(endpoint))
+		}
+		return otlptracegrpc.New(ctx)
+	}
+	return nil, fmt.Errorf("%s must be http/protobuf, http/json or grpc, not %q", name, protocol)
+}
+
+// unreachable reports whether an export failed for want of a connection, so that
+// sending it again cannot duplicate spans. The SDK itself retries 429 and 5xx.
+func unreachable(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op == "dial"
+	}
+	return status.Code(err) == codes.Unavailable
+}
+
+func scheduleDelay() time.Duration {
+	return time.Duration(positiveSetting("OTEL_BSP_SCHEDULE_DELAY", 500)) * time.Millisecond
+}
+
+func maxBatchSpans() int { return positiveSetting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512) }

@@ -1,0 +1,180 @@
+package spanbuild
+
+import (
+	"container/list"
+	"encoding/binary"
+	"math"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/conversation"
+)
+
+// rankWindow is the number of recent conversations that the percentile is taken over.
+const rankWindow = 4096
+
+// sampler holds each conversation's spans until it is known whether to keep them.
+type sampler struct {
+	config  Sampling
+	send    func(*record)
+	dropped func(reason string, n int)
+
+	groups  map[string]*group // By the key of each open conversation.
+	holding list.List         // Groups that hold records, the longest idle first.
+	bytes   int
+
+	// tokens are the totals of the latest groups, open ones included, so that
+	// the first to end already has others to be compared with.
+	tokens []int64
+	begun  int
+	// tripped is a conversation that tripped before its first step was reported.
+	tripped string
+}
+
+// group is a conversation with its sub-agents, kept or dropped as one.
+type group struct {
+	trace  trace.TraceID
+	serial int
+	open   int
+	tokens int64
+
+	kept    bool // Its records go straight out, with their content.
+	records []*record
+	place   *list.Element
+	shed    int // Records given up for room.
+}
+
+func newSampler(config Sampling, send func(*record), dropped func(string, int)) *sampler {
+	return &sampler{config: config, send: send, dropped: dropped, groups: map[string]*group{}}
+}
+
+func (s *sampler) stepStarted(c *conversation.Conversation) {
+	if s.groups[c.Key] != nil {
+		return
+	}
+	var g *group
+	if c.Delegator != nil {
+		g = s.groups[c.Delegator.Key]
+	}
+	if g == nil {
+		g = &group{trace: c.TraceID, serial: s.begun}
+		if s.begun++; len(s.tokens) < rankWindow {
+			s.tokens = append(s.tokens, 0)
+		}
+		s.tokens[g.serial%rankWindow] = 0
+	}
+	g.open++
+	s.groups[c.Key] = g
+	if s.tripped == c.Key {
+		s.keep(g)
+	}
+}
+
+func (s *sampler) addTokens(key string, n int64) {
+	g := s.groups[key]
+	g.tokens += n
+	if s.begun-g.serial <= rankWindow {
+		s.tokens[g.serial%rankWindow] = g.tokens
+	}
+}
+
+func (s *sampler) offer(r *record) {
+	g, failed := s.groups[r.owner.key], r.errorType != ""
+	switch {
+	case g == nil && failed:
+		s.tripped = r.owner.key
+		s.send(r)
+	case g == nil:
+		s.sendIfLucky(r.TraceID, r)
+	case failed || g.kept:
+		// One failure settles it, so there is no need to wait for the end.
+		s.keep(g)
+		s.send(r)
+	default:
+		s.hold(g, r)
+	}
+}
+
+func (s *sampler) hold(g *group, r *record) {
+	if g.place == nil {
+		g.place = s.holding.PushBack(g)
+	}
+	s.holding.MoveToBack(g.place)
+	g.records = append(g.records, r)
+	s.bytes += r.bytes
+	// An early decision is not final: what fails later is still kept from there on.
+	for s.bytes > s.config.BufferBytes {
+		s.decide(s.holding.Front().Value.(*group))
+	}
+}
+
+func (s *sampler) ended(key string) {
+	g := s.groups[key]
+	delete(s.groups, key)
+	if g.open--; g.open == 0 && !g.kept {
+		s.decide(g)
+	}
+}
+
+func (s *sampler) decide(g *group) {
+	if s.isOutlier(g.tokens) {
+		s.keep(g)
+		return
+	}
+	for _, r := range s.release(g) {
+		if !s.sendIfLucky(g.trace, r) {
+			g.shed++
+		}
+	}
+}
+
+func (s *sampler) keep(g *group) {
+	g.kept = true
+	for _, r := range s.release(g) {
+		s.send(r)
+	}
+	if g.shed > 0 {
+		s.dropped("sampling_buffer_full", g.shed)
+		g.shed = 0
+	}
+}
+
+func (s *sampler) release(g *group) []*record {
+	records := g.records
+	for _, r := range records {
+		s.bytes -= r.bytes
+	}
+	if g.place != nil {
+		s.holding.Remove(g.place)
+	}
+	g.records, g.place = nil, nil
+	return records
+}
+
+// isOutlier counts ties against a total, so that a uniform load has no outliers.
+func (s *sampler) isOutlier(tokens int64) bool {
+	allowed := int(math.Ceil(float64(len(s.tokens)) * (100 - s.config.TokenPercentile) / 100))
+	asLarge := 0
+	for _, other := range s.tokens {
+		if other >= tokens {
+			if asLarge++; asLarge > allowed {
+				return false
+			}
+		}
+	}
+	return asLarge < len(s.tokens)
+}
+
+// sendIfLucky draws from the random half of the trace id, so that every node
+// keeps the same traces. What is kept by luck carries no content.
+func (s *sampler) sendIfLucky(id trace.TraceID, r *record) bool {
+	const bits = 56
+	draw := binary.BigEndian.Uint64(id[8:]) % (1 << bits)
+	if float64(draw) >= s.config.KeepPercent/100*(1<<bits) {
+		return false
+	}
+	r.bytes -= r.content.size()
+	r.content = nil
+	s.send(r)
+	return true
+}

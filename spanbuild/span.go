@@ -1,0 +1,145 @@
+package spanbuild
+
+import (
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/sdk/instrumentation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// record is a span as it waits for export. It holds plain copies, which take a
+// third of the memory of attributes and little of the capture goroutine's time.
+type record struct {
+	conversation.Span
+	start, end time.Time
+	errorType  string
+	owner      owner
+	detail     detail
+	content    *content // Nil unless the workload opted in.
+	bytes      int      // Its estimated memory.
+}
+
+// owner says whose a span is.
+type owner struct {
+	workload         *workload.Identity
+	tenant           string
+	key, clientID    string // Empty outside any conversation.
+	conversationSpan *conversation.Span
+}
+
+// detail is what is particular to one kind of span.
+type detail interface {
+	describe(*span)
+	// size estimates its memory.
+	size() int
+}
+
+// span is a finished span in the form that the SDK's exporters read. The SDK's
+// tracer cannot make one, since it allows only one resource and picks the ids.
+type span struct {
+	sdktrace.ReadOnlySpan // Nil; embedded for its unexported method.
+
+	*record
+	name       string
+	kind       trace.SpanKind
+	message    string // The status description of a failure.
+	attributes []attribute.KeyValue
+	resource   *resource.Resource
+	scope      *instrumentation.Scope
+}
+
+func (s *span) add(attributes ...attribute.KeyValue) {
+	s.attributes = append(s.attributes, attributes...)
+}
+
+// text, count, flag and list add an attribute unless its value is the zero one.
+
+func (s *span) text(key attribute.Key, value string) {
+	if value != "" {
+		s.add(key.String(value))
+	}
+}
+
+func (s *span) count(key attribute.Key, value int64) {
+	if value != 0 {
+		s.add(key.Int64(value))
+	}
+}
+
+func (s *span) flag(key attribute.Key, value bool) {
+	if value {
+		s.add(key.Bool(true))
+	}
+}
+
+func (s *span) list(key attribute.Key, values []string) {
+	if len(values) > 0 {
+		s.add(key.StringSlice(values))
+	}
+}
+
+func (s *span) server(host string, port int) {
+	s.text(keyServerAddress, host)
+	s.count(keyServerPort, int64(port))
+}
+
+// title names the span by its operation and, if that is known, its target.
+func (s *span) title(kind trace.SpanKind, operation, target string) {
+	s.kind, s.name = kind, operation
+	if target != "" {
+		s.name += " " + target
+	}
+}
+
+func (s *span) describeOwner() {
+	o := &s.owner
+	s.text(keyErrorType, s.errorType)
+	s.text(keyAgentName, o.workload.Agent)
+	s.text(keyTenant, o.tenant)
+	s.text(keyCostCenter, o.workload.CostCenter)
+	s.text(keyConversationKey, o.key)
+	s.text(keyConversationID, o.clientID)
+}
+
+func spanContext(in *conversation.Span, id trace.SpanID) trace.SpanContext {
+	return trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID: in.TraceID, SpanID: id, TraceState: in.State, TraceFlags: trace.FlagsSampled,
+	})
+}
+
+func (s *span) Name() string                                { return s.name }
+func (s *span) SpanContext() trace.SpanContext              { return spanContext(&s.Span, s.SpanID) }
+func (s *span) Parent() trace.SpanContext                   { return spanContext(&s.Span, s.Span.Parent) }
+func (s *span) SpanKind() trace.SpanKind                    { return s.kind }
+func (s *span) StartTime() time.Time                        { return s.start }
+func (s *span) EndTime() time.Time                          { return s.end }
+func (s *span) Attributes() []attribute.KeyValue            { return s.attributes }
+func (s *span) Resource() *resource.Resource                { return s.resource }
+func (s *span) InstrumentationScope() instrumentation.Scope { return *s.scope }
+func (s *span) Events() []sdktrace.Event                    { return nil }
+func (s *span) DroppedAttributes() int                      { return 0 }
+func (s *span) DroppedLinks() int                           { return 0 }
+func (s *span) DroppedEvents() int                          { return 0 }
+func (s *span) ChildSpanCount() int                         { return 0 }
+
+// Links leads back to the conversation from a span that joined another trace.
+func (s *span) Links() []sdktrace.Link {
+	if home := s.owner.conversationSpan; home != nil {
+		return []sdktrace.Link{{SpanContext: spanContext(home, home.SpanID)}}
+	}
+	return nil
+}
+
+func (s *span) Status() sdktrace.Status {
+	if s.errorType == "" {
+		return sdktrace.Status{}
+	}
+	return sdktrace.Status{Code: codes.Error, Description: s.message}
+}
