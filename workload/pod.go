@@ -119,7 +119,8 @@ func newSelection(c KubernetesConfig) (s selection, err error) {
 }
 
 func (s selection) includes(p Pod) bool {
-	if p.Partial && (!s.namespaceLabels.Empty() || !s.podLabels.Empty()) {
+	// A pod stays out while a filter cannot be judged.
+	if p.Partial && (!s.namespaceLabels.Empty() || !s.podLabels.Empty()) || p.Namespace == "" && len(s.ExcludeNamespaces) > 0 {
 		return false
 	}
 	return (len(s.Namespaces) == 0 || fitsAnyPattern(s.Namespaces, p.Namespace)) &&

@@ -144,11 +144,13 @@ func (t *tracked) current() *Identity {
 	}
 	if version := pods.Version(); t.identity == nil || version != t.version {
 		t.version = version
-		// A pod that was deleted keeps the identity that it had.
-		if pod, known := pods.Pod(t.podUID); known {
+		pod, known := pods.Pod(t.podUID)
+		if !known {
+			pod = Pod{UID: t.podUID, Partial: true}
+		}
+		// The process of a deleted pod keeps the identity that it had.
+		if t.identity == nil || !pod.Partial || known && t.identity.Provisional {
 			t.update(pod)
-		} else if t.identity == nil {
-			t.update(Pod{UID: t.podUID, Partial: true})
 		}
 	}
 	return t.identity

@@ -1,0 +1,45 @@
+package kube
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+func tripOf(action guard.Action) *guard.Trip {
+	return &guard.Trip{
+		Time: time.Now(), Rule: "cycle", Action: action, Summary: "It loops.",
+		Workload: &workload.Identity{Namespace: "shop", Pod: "chat", PodUID: "a"},
+	}
+}
+
+func TestEventOutlastsAnOutage(t *testing.T) {
+	s := newAPIServer(t)
+	s.failures = []int{http.StatusTooManyRequests}
+	require.NoError(t, s.start(t))
+	s.node.Events().Tripped(tripOf(guard.Cut))
+	event := <-s.events
+	assert.Contains(t, event, "/api/v1/namespaces/shop/events ")
+	assert.Contains(t, event, `"reason":"AgentBreakerCut"`)
+}
+
+func TestNoisyPodIsLimitedButItsCutIsNot(t *testing.T) {
+	s := newAPIServer(t)
+	s.failures = []int{http.StatusForbidden}
+	require.NoError(t, s.start(t))
+	for range eventBurst + 5 {
+		s.node.Events().Tripped(tripOf(guard.Alert))
+	}
+	s.node.Events().Tripped(tripOf(guard.Cut))
+	for range eventBurst - 1 {
+		assert.Contains(t, <-s.events, "AgentBreakerAlert")
+	}
+	assert.Contains(t, <-s.events, "AgentBreakerCut")
+	s.locked(func() { assert.Equal(t, map[string]int{"event_rate_limited": 5, "event_failed": 1}, s.drops) })
+}

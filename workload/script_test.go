@@ -1,0 +1,44 @@
+package workload
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestScriptName(t *testing.T) {
+	for command, want := range (pairs{
+		"python3.12 /srv/agent.py SECRET":           "agent.py",
+		"python3 /usr/local/bin/aider --key SECRET": "aider",
+		"python -u -X dev agent.py":                 "agent.py",
+		"python -m crew.main SECRET":                "crew.main",
+		"node --require otel.js dist/bot.mjs":       "bot.mjs",
+		"bun run bot.ts":                            "bot.ts",
+		"deno run --allow-net bot.ts":               "bot.ts",
+		"python -c code SECRET.py":                  "",
+		"python -uc SECRET.py":                      "",
+		"python -cprint(1) SECRET.py":               "",
+		"python - SECRET.py":                        "",
+		"node -e SECRET.js":                         "",
+		"node --eval=1 SECRET.js":                   "",
+		"node --title SECRET bot.js":                "",
+		"deno run https://host/a.ts?key=SECRET":     "",
+		"curl SECRET.py":                            "",
+		"python -m":                                 "",
+		"node":                                      "",
+	}) {
+		args := strings.Fields(command)
+		assert.Equal(t, want, scriptName(args[0], args), command)
+	}
+}
+
+func FuzzScriptName(f *testing.F) {
+	f.Add("-u\x00-m\x00a")
+	f.Fuzz(func(t *testing.T, options string) {
+		args := append(strings.Split("python\x00"+options, "\x00"), "-c", "code", "--key", "\u00c5SECRET.py")
+		if !strings.Contains(options, "SECRET") {
+			assert.NotContains(t, scriptName("python", args), "SECRET")
+		}
+	})
+}
