@@ -62,7 +62,7 @@ func (f *function) bracket(t transfer) ([]Site, error) {
 		enter, ok = f.site(entry, t.enter, want)
 	}
 	returns := f.where(f.Leaves)
-	if !ok || len(entry.Preds) > 0 || len(returns) == 0 || slices.ContainsFunc(f.Nodes, (*flow.Node).Escapes) {
+	if !ok || len(entry.Preds) > 0 || len(returns) == 0 || slices.ContainsFunc(f.Nodes, f.Escapes) {
 		return nil, f.errorf("not every way in and out is known")
 	}
 	sites := []Site{enter}

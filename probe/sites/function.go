@@ -16,11 +16,7 @@ type function struct {
 }
 
 func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
-	return b.analyzeWithCallees(symbol, abi, 0)
-}
-
-func (b *executable) analyzeWithCallees(symbol object.Symbol, abi *flow.ABI, depth int) (*function, error) {
-	f, err := b.code.Analyze(abi, symbol.Addr, symbol.Size, depth)
+	f, err := b.code.Analyze(abi, symbol.Addr, symbol.Size)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", symbol.Name, err)
 	}
@@ -38,7 +34,7 @@ type operands struct {
 func (f *function) site(n *flow.Node, role Role, want operands) (Site, bool) {
 	found := true
 	locate := func(v flow.Value) Operand {
-		if v == (flow.Value{}) {
+		if !v.Known() {
 			return Operand{}
 		}
 		place, ok := f.Locate(n, v)
@@ -106,7 +102,7 @@ func (f *function) passes(n *flow.Node, args ...flow.Value) bool {
 			return false
 		}
 	}
-	return n.Kind == flow.Call || n.Escapes()
+	return n.Kind == flow.Call || f.Escapes(n)
 }
 
 func (f *function) errorf(format string, args ...any) error {

@@ -51,7 +51,7 @@ func (b *executable) methodReads(symbols symbolTable) []Site {
 		return nil
 	}
 	f, err := b.analyze(object.Symbol{Addr: b.Pointer(table + uint64(slot))}, &b.code.C)
-	if err != nil || slices.ContainsFunc(f.Nodes, (*flow.Node).Escapes) {
+	if err != nil || slices.ContainsFunc(f.Nodes, f.Escapes) {
 		return nil
 	}
 	// The record layer is called as ssl_read_bytes(ssl, 23, NULL, buf, len, peek, count).
@@ -65,7 +65,7 @@ func (b *executable) methodReads(symbols symbolTable) []Site {
 		want := operands{conn: f.Param(0), buf: f.Param(1), lenAt: f.Param(3), result: f.Result(call).Int32()}
 		// A peek flag that was set before the frame was made is an argument of
 		// code that SSL_peek shares.
-		if peek := f.Arg(call, 5); f.setOutsideFrame(peek) {
+		if peek := f.Arg(call, 5); f.Source(peek) == nil || !f.InFrame(f.Source(peek)) {
 			want.unless = peek.Int32()
 		}
 		site, ok := f.following(call, Read, want)
@@ -75,15 +75,6 @@ func (b *executable) methodReads(symbols symbolTable) []Site {
 		sites = append(sites, site)
 	}
 	return sites
-}
-
-func (f *function) setOutsideFrame(v flow.Value) bool {
-	source := f.Source(v)
-	if source == nil {
-		return true
-	}
-	depth, _ := f.StackOffset(f.Before(source, f.file.code.SP))
-	return depth == 0
 }
 
 // methodSlot returns the offset, in the method table, of the function to which

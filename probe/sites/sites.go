@@ -69,8 +69,10 @@ type Site struct {
 	// status, positive on success.
 	Count  Operand
 	Result Operand
-	// Unless, if it is set and not zero, says that the hit is to be ignored.
+	// Unless, if it is set and differs from Expect, says that the hit is to be
+	// ignored. Sites that differ in Expect may share an instruction.
 	Unless Operand
+	Expect int16
 }
 
 // RandomPath locates the handshake's client random from the Conn pointer. It

@@ -23,9 +23,6 @@ const (
 	rsi
 	rdi
 	rsp Reg = 20
-	// scratch holds the target of a call through memory. It is orig_rax, which
-	// every call clobbers before anything could be located in it.
-	scratch Reg = 16
 )
 
 var amd64 = Arch{
@@ -138,6 +135,10 @@ func liftData(in *Inst, x *x86asm.Inst) {
 	switch op := x.Op; {
 	case op == x86asm.CMP, op == x86asm.TEST, op == x86asm.BT, op == x86asm.NOP:
 	case op == x86asm.PUSH:
+		if dst == 0 {
+			dst = scratch
+			liftMove(in, x, x.Args[0], dst, 8)
+		}
 		in.add(Store, rsp, dst, -8, 8)
 		in.add(Copy, rsp, rsp, -8, 8)
 	case op == x86asm.LEAVE:
@@ -154,9 +155,9 @@ func liftData(in *Inst, x *x86asm.Inst) {
 	case size >= 4 && op == x86asm.SUB && hasImm:
 		in.add(Copy, dst, dst, -int64(imm), size)
 	case size >= 4 && op == x86asm.MOVSXD:
-		liftMove(in, x, dst, 4)
+		liftMove(in, x, x.Args[1], dst, 4)
 	case size >= 4 && (op == x86asm.MOV || op == x86asm.LEA):
-		liftMove(in, x, dst, size)
+		liftMove(in, x, x.Args[1], dst, size)
 	case op == x86asm.MOV:
 		in.overwrite(x, x.Args[0], src)
 	default:
@@ -165,8 +166,8 @@ func liftData(in *Inst, x *x86asm.Inst) {
 	}
 }
 
-func liftMove(in *Inst, x *x86asm.Inst, dst Reg, size int) {
-	switch arg := x.Args[1].(type) {
+func liftMove(in *Inst, x *x86asm.Inst, from x86asm.Arg, dst Reg, size int) {
+	switch arg := from.(type) {
 	case x86asm.Imm:
 		in.add(Const, dst, 0, int64(arg), size)
 	case x86asm.Mem:

@@ -5,7 +5,6 @@ import "slices"
 // call forgets what a callee may change: the registers that it need not save,
 // the stack below the frame, and slots whose addresses it is given.
 func (f *Func) call(n *Node, s *state) {
-	before := *s
 	top, known := f.StackOffset(s.regs[f.program.SP])
 	s.dropSlots(func(sl slot) bool {
 		return known && sl.offset < top || slices.ContainsFunc(f.abi.Args, func(r Reg) bool {
@@ -19,25 +18,53 @@ func (f *Func) call(n *Node, s *state) {
 		}
 	}
 	if outcome := f.outcomes[n]; outcome != nil && known {
-		f.applyOutcome(outcome, &before, s, top-f.program.pushed)
+		f.applyOutcome(n, outcome, s, top-f.program.pushed)
 	}
+}
+
+// Receives returns the callee's names for the arguments of a call that hold one of the values.
+func (f *Func) Receives(call *Node, values []Value) []Value {
+	var params []Value
+	for r := Reg(1); r < firstStackArg+stackArgs; r++ {
+		param := Value{origin: origin{0, r, onEntry}}
+		if (r >= firstStackArg || slices.Contains(f.abi.Args, r)) && f.Passed(call, param).Among(values) {
+			params = append(params, param)
+		}
+	}
+	return params
+}
+
+// Passed turns a value of the callee into the caller's, if it is an argument.
+func (f *Func) Passed(call *Node, v Value) Value {
+	if v.origin.when != onEntry || v.origin.reg == f.program.SP {
+		return Value{}
+	}
+	var own Value
+	if r := v.origin.reg; r < firstStackArg {
+		own = call.in.regs[r]
+	} else {
+		own = f.load(call.in, call.in.regs[f.program.SP].Plus(8*int32(r-firstStackArg)))
+	}
+	own.Narrow = own.Narrow || v.Narrow
+	return own.Plus(v.Offset)
+}
+
+// Learn has f's data flow use what the callee of one call leaves in place.
+func (f *Func) Learn(call *Node, callee *Func) error {
+	f.outcomes[call] = callee.outcome()
+	return f.solve()
 }
 
 // applyOutcome adds to s what a callee is proved to leave in registers and in
 // its caller's frame. Its stack pointer on entry was at calleeTop.
-func (f *Func) applyOutcome(outcome, before, s *state, calleeTop int32) {
-	translate := func(v Value) (Value, bool) {
-		own := before.regs[v.origin.reg].Plus(v.Offset)
-		own.Narrow = own.Narrow || v.Narrow
-		return own, v.origin.when == onEntry && v.origin.reg != f.program.SP
-	}
+func (f *Func) applyOutcome(call *Node, outcome, s *state, calleeTop int32) {
 	for r, v := range outcome.regs {
-		if own, ok := translate(v); ok && !slices.Contains(f.abi.Saved, Reg(r)) {
+		if own := f.Passed(call, v); own.Known() && !slices.Contains(f.abi.Saved, Reg(r)) {
 			s.regs[r] = own
 		}
 	}
 	for _, sl := range outcome.slots {
-		if own, ok := translate(sl.value); ok && sl.offset >= f.program.pushed {
+		if own := f.Passed(call, sl.value); own.Known() && sl.offset >= f.program.pushed {
 			s.put(calleeTop+sl.offset, 8, own)
 		}
 	}
@@ -47,7 +74,7 @@ func (f *Func) applyOutcome(outcome, before, s *state, calleeTop int32) {
 func (f *Func) outcome() *state {
 	end := Node{id: -1}
 	for _, n := range f.Nodes {
-		if n.Escapes() {
+		if f.Escapes(n) {
 			return nil
 		}
 		if f.Leaves(n) {

@@ -36,34 +36,73 @@ type Func struct {
 	outcomes map[*Node]*state
 }
 
-// Analyze decodes the function at entry and computes its data flow. The size,
-// if it is known, tells that a call at the very end does not return.
-// Callees are analysed too, depth calls down, for what they leave in place.
-func (p *Program) Analyze(abi *ABI, entry, size uint64, depth int) (*Func, error) {
+// Analyze decodes the function at entry and computes its data flow. The size, if
+// it is known, tells that a call at the very end does not return, and lets a
+// switch be followed.
+func (p *Program) Analyze(abi *ABI, entry, size uint64) (*Func, error) {
 	f := &Func{program: p, abi: abi, at: map[uint64]*Node{}, outcomes: map[*Node]*state{}}
 	if _, err := f.node(entry); err != nil {
 		return nil, err
 	}
-	for i := 0; i < len(f.Nodes); i++ {
-		n := f.Nodes[i]
-		for _, addr := range f.successors(n, entry+size) {
-			next, err := f.node(addr)
-			if err != nil && n.Kind == Call && !errors.Is(err, ErrTooLong) {
-				continue // Padding after a call that does not return.
-			} else if err != nil {
-				return nil, err
-			}
-			n.Succs, next.Preds = append(n.Succs, next), append(next.Preds, n)
-		}
+	if err := f.explore(0, entry+size); err != nil {
+		return nil, err
 	}
-	for _, n := range f.Nodes {
-		if n.Kind == Call && depth > 0 {
-			if callee, err := p.Analyze(abi, f.Callee(n), 0, depth-1); err == nil {
-				f.outcomes[n] = callee.outcome()
-			}
-		}
+	if err := f.addCases(entry, entry+size); err != nil {
+		return nil, err
 	}
 	return f, f.solve()
+}
+
+// explore adds all that follows from Nodes[first:].
+func (f *Func) explore(first int, end uint64) error {
+	for i := first; i < len(f.Nodes); i++ {
+		n := f.Nodes[i]
+		for _, addr := range f.successors(n, end) {
+			// What follows a call that does not return need not be code.
+			if err := f.connect(n, addr); err != nil && (n.Kind != Call || errors.Is(err, ErrTooLong)) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addCases makes the function's code that nothing else leads to a successor of
+// its computed jumps, which spares reading their tables.
+func (f *Func) addCases(addr, end uint64) error {
+	var jumps []*Node
+	for _, n := range f.Nodes {
+		if n.computed() && n.Addr >= addr && n.Addr < end {
+			jumps = append(jumps, n)
+		}
+	}
+	for len(jumps) > 0 && addr < end {
+		in, ok := f.program.Decode(addr)
+		if !ok || f.program.spent() {
+			return fmt.Errorf("cannot follow the switch at %#x", jumps[0].Addr)
+		}
+		if padding := in.Kind == Trap || in.Kind == Plain && len(in.Effects) == 0; !padding && f.at[addr] == nil {
+			first := len(f.Nodes)
+			for _, jump := range jumps {
+				if err := f.connect(jump, addr); err != nil {
+					return err
+				}
+			}
+			if err := f.explore(first, end); err != nil {
+				return err
+			}
+		}
+		addr += uint64(in.Len)
+	}
+	return nil
+}
+
+func (f *Func) connect(from *Node, addr uint64) error {
+	to, err := f.node(addr)
+	if err == nil {
+		from.Succs, to.Preds = append(from.Succs, to), append(to.Preds, from)
+	}
+	return err
 }
 
 func (f *Func) node(addr uint64) (*Node, error) {
@@ -128,15 +167,22 @@ func (f *Func) Callee(call *Node) uint64 {
 	return target
 }
 
-// Escapes reports whether n jumps to code that the graph does not hold.
-func (n *Node) Escapes() bool { return n.Kind == Jump && len(n.Succs) == 0 }
+func (n *Node) computed() bool { return n.Kind == Jump && n.Target == 0 && n.Slot == 0 }
+
+// Escapes reports whether n may jump to code that the graph does not hold.
+func (f *Func) Escapes(n *Node) bool {
+	return n.Kind == Jump && len(n.Succs) == 0 || n.computed() && !f.InFrame(n)
+}
+
+// InFrame reports whether the stack pointer is known to have moved when n is reached.
+func (f *Func) InFrame(n *Node) bool {
+	offset, known := f.StackOffset(f.Before(n, f.program.SP))
+	return known && offset != 0
+}
 
 // Leaves reports whether n returns or jumps away with the frame gone. A return
 // inside the frame belongs to a neighbour, decoded after a call that does not return.
-func (f *Func) Leaves(n *Node) bool {
-	offset, known := f.StackOffset(f.Before(n, f.program.SP))
-	return (n.Kind == Return || n.Escapes()) && (!known || offset == 0)
-}
+func (f *Func) Leaves(n *Node) bool { return (n.Kind == Return || f.Escapes(n)) && !f.InFrame(n) }
 
 // Reaching returns the instructions from which one of the goals can be reached.
 func Reaching(goals ...*Node) map[*Node]bool {

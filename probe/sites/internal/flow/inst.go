@@ -7,7 +7,11 @@ package flow
 // no register.
 type Reg uint8
 
-const regCount = 33
+const (
+	// scratch is no real register. It holds an operand within one instruction.
+	scratch  Reg = 33
+	regCount     = 34
+)
 
 // Kind is how an instruction passes control on.
 type Kind uint8

@@ -81,7 +81,7 @@ func (p *Program) Enclosing(abi *ABI, addr uint64) *Func {
 		if !p.makesFrame(entry) {
 			continue
 		}
-		f, err := p.Analyze(abi, entry, 0, 0)
+		f, err := p.Analyze(abi, entry, 0)
 		if err != nil {
 			return nil
 		}

@@ -86,7 +86,7 @@ func (f *Func) Locate(n *Node, v Value) (Place, bool) {
 }
 
 func (n *Node) inRegister(v Value) (Place, bool) {
-	for r, have := range n.in.regs {
+	for r, have := range n.in.regs[:scratch] {
 		if offset := int64(v.Offset) - int64(have.Offset); have.determines(v) && fits(offset) {
 			return Place{Reg: Reg(r), Offset: int16(offset)}, true
 		}
@@ -96,7 +96,7 @@ func (n *Node) inRegister(v Value) (Place, bool) {
 
 // determines reports whether other is v plus a constant.
 func (v Value) determines(other Value) bool {
-	return v.origin.when != 0 && v.origin == other.origin && (other.Narrow || !v.Narrow)
+	return v.Known() && v.origin == other.origin && (other.Narrow || !v.Narrow)
 }
 
 func fits(offset int64) bool { return offset >= math.MinInt16 && offset <= math.MaxInt16 }

@@ -4,6 +4,12 @@ import "slices"
 
 const maxSlots = 48
 
+// In an origin, firstStackArg and up stand for the first words of the caller's frame.
+const (
+	firstStackArg Reg = regCount
+	stackArgs         = 5
+)
+
 // Value is a quantity that is known only by where it came from, plus a constant.
 // Two places with equal Values hold the same bits. The zero Value equals nothing.
 type Value struct {
@@ -26,6 +32,14 @@ const (
 	onJoin
 	onWrite
 )
+
+// Known reports whether v stands for something.
+func (v Value) Known() bool { return v.origin.when != 0 }
+
+// Among reports whether the low half of v is that of one of the values.
+func (v Value) Among(values []Value) bool {
+	return slices.ContainsFunc(values, func(other Value) bool { return v.Int32() == other.Int32() })
+}
 
 // Plus returns v with a constant added.
 func (v Value) Plus(n int32) Value {
@@ -76,8 +90,14 @@ func (n *Node) fresh(r Reg, when uint8) Value {
 }
 
 func (f *Func) solve() error {
+	for _, n := range f.Nodes {
+		n.in = nil
+	}
 	entry := f.Nodes[0]
 	entry.in = new(state)
+	for i := range int32(stackArgs) {
+		entry.in.put(f.program.pushed+8*i, 8, entry.fresh(firstStackArg+Reg(i), onEntry))
+	}
 	for r := Reg(1); r < regCount; r++ {
 		entry.in.regs[r] = entry.fresh(r, onEntry)
 	}
@@ -146,15 +166,18 @@ func (f *Func) evaluate(s *state, e Effect) (Value, bool) {
 	}
 	v := s.regs[e.Src].Plus(int32(e.Imm))
 	if e.Op == Load {
-		offset, onStack := f.StackOffset(v)
-		i := slices.IndexFunc(s.slots, func(s slot) bool { return s.offset == offset })
-		if !onStack || i < 0 {
-			return Value{}, false
-		}
-		v = s.slots[i].value
+		v = f.load(s, v)
 	}
 	v.Narrow = v.Narrow || e.Size == 4
-	return v, true
+	return v, v.Known()
+}
+
+func (f *Func) load(s *state, addr Value) Value {
+	offset, onStack := f.StackOffset(addr)
+	if i := slices.IndexFunc(s.slots, func(s slot) bool { return s.offset == offset }); onStack && i >= 0 {
+		return s.slots[i].value
+	}
+	return Value{}
 }
 
 // store assumes, as compilers do, that only a stack address reaches a spilled register.
@@ -166,7 +189,7 @@ func (f *Func) store(s *state, e Effect) {
 
 func (s *state) put(offset, size int32, v Value) {
 	s.dropSlots(func(s slot) bool { return s.overlaps(offset, size) })
-	if v != (Value{}) && size >= 4 && len(s.slots) < maxSlots {
+	if v.Known() && size >= 4 && len(s.slots) < maxSlots {
 		v.Narrow = v.Narrow || size == 4
 		s.slots = append(slices.Clip(s.slots), slot{offset, v})
 	}
