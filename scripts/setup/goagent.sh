@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# The agent on the official Go SDKs, stripped.
+. "$(dirname "$0")/../lib.sh"
+
+"$(dirname "$0")/../../internal/goagent/build.sh" "$TOOLS/goagent/goagent"
