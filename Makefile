@@ -6,6 +6,7 @@ endif
 export AGENTOPSD_TOOLS ?= $(HOME)/.cache/agentopsd-tools
 export CGO_ENABLED := 0
 SHELL := /bin/bash
+.SHELLFLAGS := -o pipefail -c
 
 ROOT := $(filter 0,$(shell id -u))
 # Under sudo, build as the calling user, so that the checkout and Go's caches stay theirs.
@@ -19,7 +20,7 @@ MODULES = $$(find . -name go.mod -not -path './.cache/*' -printf '%h\n')
 LINT := $(AGENTOPSD_TOOLS)/lint/bin/golangci-lint
 SOAK ?= 30m
 
-.PHONY: build demo setup setup-full test test-all test-unit test-race bench soak lint generate check-bpf score score-loops clean
+.PHONY: build demo setup setup-full test test-full test-all test-unit test-race bench soak lint generate check-bpf score score-loops clean
 
 build: ## The static binary, bin/agentopsd
 	$(AS_USER) go build -ldflags='-s -w' -o bin/agentopsd ./cmd/agentopsd
@@ -44,11 +45,14 @@ test-race: ## The same, under the race detector
 test: setup build test-unit ## Unit, kernel and end-to-end tests
 	go test $(AS_ROOT) -count=1 -timeout 15m $(KERNEL_TESTS)
 
-test-all: setup-full build ## Those, and the tests that need conda-forge or a guest
-	go test $(AS_ROOT) -tags full -count=1 -timeout 30m ./...
+test-full: setup-full build ## Only the tests that need conda-forge or a guest
+	go test $(AS_ROOT) -tags full -count=1 -timeout 30m -run "$$(scripts/full-tests.sh names)" $$(scripts/full-tests.sh packages)
+
+test-all: test test-full ## Both
 
 bench: setup-full build ## Every benchmark, each beside its baseline; BENCH and PKG narrow it
-	go test $(AS_ROOT) -tags full -p 1 -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 300ms $(or $(PKG),./...)
+	go test $(AS_ROOT) -tags full -p 1 -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 200ms $(or $(PKG),./...) | tee bin/bench.txt
+	@awk -f scripts/bench-tables.awk bin/bench.txt >bin/bench.md && echo "As tables: bin/bench.md"
 
 soak: setup build ## Steady traffic for SOAK (30m), which must leave memory flat
 	SOAK=$(SOAK) go test $(AS_ROOT) -count=1 -timeout 0 -v -tags soak -run TestSoak ./e2e/faults

@@ -55,9 +55,10 @@ type Outcome struct {
 	Task    string
 	Seconds []float64 // The latency of each call that succeeded.
 	Error   string    // The exception that stopped it.
+	CPU     float64   // The seconds that its process had used by then.
 }
 
-// Outcomes parses what PythonAgent or NodeAgent printed.
+// Outcomes parses what PythonAgent, NodeAgent or internal/loadgen printed.
 func Outcomes(t testing.TB, stdout string) []Outcome {
 	t.Helper()
 	var outcomes []Outcome

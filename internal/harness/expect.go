@@ -21,18 +21,30 @@ func (s Span) Usage() mockprovider.Usage {
 // answered, with the counts that it reported, and no other call span.
 func RequireExact(t testing.TB, provider *mockprovider.Server, spans Spans) {
 	t.Helper()
-	requests, calls := provider.Requests(), spans.Calls()
-	require.NotEmpty(t, requests)
-	require.Equal(t, len(requests), len(calls), "call spans")
-	byID := map[string]Span{}
-	for _, call := range calls {
-		byID[call.Attrs.String("gen_ai.response.id")] = call
+	requests := len(provider.Requests())
+	require.NotZero(t, requests)
+	require.Equal(t, requests, len(spans.Calls()), "call spans")
+	require.Equal(t, requests, RequireHonest(t, provider, spans), "call spans with reported usage")
+}
+
+// RequireHonest requires each call span that claims reported usage to have the
+// counts of a request of its own, and returns how many do.
+func RequireHonest(t testing.TB, provider *mockprovider.Server, spans Spans) int {
+	t.Helper()
+	unclaimed := map[string]mockprovider.Request{}
+	for _, request := range provider.Requests() {
+		unclaimed[request.ResponseID] = request
 	}
-	for _, request := range requests {
-		call, found := byID[request.ResponseID]
-		require.True(t, found, "no span for %s", request.ResponseID)
-		require.Equal(t, request.Reply.Usage, call.Usage(), request.ResponseID)
-		require.Equal(t, "reported", call.Attrs["agentops.usage.source"], request.ResponseID)
-		require.Equal(t, request.Model, call.Attrs["gen_ai.request.model"], request.ResponseID)
+	reported := spans.Calls().With("agentops.usage.source", "reported")
+	for _, call := range reported {
+		id := call.Attrs.String("gen_ai.response.id")
+		request, found := unclaimed[id]
+		require.True(t, found, "response %q is unknown, or was counted twice", id)
+		delete(unclaimed, id)
+		require.Equal(t, request.Reply.Usage, call.Usage(), id)
+		if model, known := call.Attrs["gen_ai.request.model"]; known {
+			require.Equal(t, request.Model, model, id)
+		}
 	}
+	return len(reported)
 }

@@ -35,6 +35,12 @@ type Request struct {
 }
 
 func readRequest(r *http.Request) (*Request, error) {
+	request := &Request{At: time.Now(), RemoteAddr: r.RemoteAddr, Proto: r.Proto, Path: r.URL.Path, Header: r.Header}
+	if model := request.Directive("skim"); model != "" {
+		request.Model, request.Stream, request.includeUsage = model, true, true
+		_, err := io.Copy(io.Discard, r.Body)
+		return request, err
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return nil, err
@@ -53,10 +59,7 @@ func readRequest(r *http.Request) (*Request, error) {
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return nil, err
 	}
-	request := &Request{
-		At: time.Now(), RemoteAddr: r.RemoteAddr, Proto: r.Proto, Path: r.URL.Path, Header: r.Header, Body: body,
-		Model: wire.Model, Stream: wire.Stream, includeUsage: wire.StreamOptions.IncludeUsage,
-	}
+	request.Body, request.Model, request.Stream, request.includeUsage = body, wire.Model, wire.Stream, wire.StreamOptions.IncludeUsage
 	for _, message := range wire.Messages {
 		switch {
 		case message.Role == "assistant":

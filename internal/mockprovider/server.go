@@ -14,6 +14,7 @@
 //	wait=1s         pause once, before the response headers
 //	status=429      fail with this status
 //	gzip=1          compress the reply, flushing at each event
+//	skim=MODEL      for load tests, in the header: stream a reply without parsing the request
 package mockprovider
 
 import (

@@ -83,7 +83,8 @@ async function work(api, task) {
   } catch (failure) {
     error = Object(failure).constructor.name;
   }
-  console.log(JSON.stringify({ task, seconds, error }));
+  const { user, system } = process.cpuUsage();
+  console.log(JSON.stringify({ task, seconds, error, cpu: (user + system) / 1e6 }));
 }
 
 /** @type {(api: Api, task: string, index: number) => Promise<void>} */

@@ -5,7 +5,7 @@ usage: agent.py [--api openai|anthropic] [--stream] [--async] [--agents N] [--ro
 
 Each of the N agents works on every TASK, with "{n}" replaced by a number that is unique to
 the agent and round. With --async the agents run at once. Each prints one JSON line: its
-task, the latency of each call that succeeded, and the error that stopped it, if any.
+task, the latency of each call that succeeded, the error that stopped it, and the process's CPU time.
 """
 
 import argparse
@@ -115,7 +115,7 @@ async def work(api: OpenAI | Anthropic, options: argparse.Namespace, task: str) 
             messages += api.turns(calls)
     except Exception as failure:
         error = type(failure).__name__
-    print(json.dumps({"task": task, "seconds": seconds, "error": error}), flush=True)
+    print(json.dumps({"task": task, "seconds": seconds, "error": error, "cpu": time.process_time()}), flush=True)
 
 
 async def main() -> None:
