@@ -39,7 +39,7 @@ func (b *executable) boringSSL(sourceFile uint64) ([]Plan, error) {
 		if found == nil {
 			continue
 		}
-		last = &function{found, "BoringSSL", &b.code.C, b}
+		last = &function{found, object.Symbol{Name: "BoringSSL"}, &b.code.C, b}
 		if plan, ok := last.asBoringRead(); ok {
 			reads = append(reads, plan)
 		} else if last.isBoringWrite() {

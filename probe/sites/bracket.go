@@ -66,7 +66,7 @@ func (f *function) bracket(t transfer) ([]Site, error) {
 		return nil, f.errorf("not every way in and out is known")
 	}
 	sites := []Site{enter}
-	live := flow.Reaching(returns...)
+	live := flow.Reaching(returns)
 	for _, ret := range returns {
 		result := f.Before(ret, f.abi.Result)
 		if !t.wide {

@@ -10,9 +10,9 @@ import (
 // function is an analysed function of an executable.
 type function struct {
 	*flow.Func
-	name string
-	abi  *flow.ABI
-	file *executable
+	symbol object.Symbol
+	abi    *flow.ABI
+	file   *executable
 }
 
 func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
@@ -20,8 +20,11 @@ func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, er
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", symbol.Name, err)
 	}
-	return &function{f, symbol.Name, abi, b}, nil
+	return &function{f, symbol, abi, b}, nil
 }
+
+// owns reports whether n is the function's own, rather than reached by a tail call.
+func (f *function) owns(n *flow.Node) bool { return n.Addr-f.symbol.Addr < f.symbol.Size }
 
 // operands are the values that a site is to report. Zero values are not wanted.
 type operands struct {
@@ -106,7 +109,7 @@ func (f *function) passes(n *flow.Node, args ...flow.Value) bool {
 }
 
 func (f *function) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s", f.name, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s: %s", f.symbol.Name, fmt.Sprintf(format, args...))
 }
 
 // sitesAt returns a site at each of the nodes, of which there must be some.

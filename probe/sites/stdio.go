@@ -87,7 +87,7 @@ func (b *executable) wrapperSites(wrappers []wrapper, abi *flow.ABI, lookup func
 }
 
 // stdioSites returns sites after a wrapper's system calls. Where the descriptor
-// does not outlive them, as on arm64 with some C libraries, it brackets the wrapper.
+// does not outlive them, as on arm64 with some C libraries, it brackets them.
 func (f *function) stdioSites(role Role) ([]Site, error) {
 	const stubDepth = 4
 	calls := f.systemCalls([]flow.Value{f.Param(0)}, stubDepth)
@@ -95,14 +95,15 @@ func (f *function) stdioSites(role Role) ([]Site, error) {
 		return nil, f.errorf("no system call")
 	}
 	number, _ := f.Constant(calls[0].number)
-	if sites, ok := f.afterSystemCalls(calls, role, int16(number), false); ok {
-		return sites, nil
+	sites, ok := f.afterSystemCalls(calls, role, int16(number))
+	switch {
+	case !ok && role == Read:
+		sites, ok = f.aroundSystemCalls(calls, ReadEnter, ReadExit)
+	case !ok && role == Wrote:
+		sites, ok = f.aroundSystemCalls(calls, WriteEnter, WriteExit)
 	}
-	switch role {
-	case Read:
-		return f.bracket(transfer{enter: ReadEnter, exit: ReadExit, wide: true})
-	case Wrote:
-		return f.bracket(transfer{enter: WriteEnter, exit: WriteExit, wide: true})
+	if !ok {
+		return nil, f.errorf("the arguments do not outlive the system call")
 	}
-	return nil, f.errorf("the arguments do not outlive the system call")
+	return sites, nil
 }

@@ -46,7 +46,11 @@ func (f *function) throughStub(n *flow.Node, fds []flow.Value, depth int) (syste
 		return systemCall{}, false
 	}
 	inner := stub.systemCalls(params, depth-1)
-	if len(inner) == 0 || f.Learn(n, stub.Func) != nil {
+	var nodes []*flow.Node
+	for _, call := range inner {
+		nodes = append(nodes, call.node)
+	}
+	if len(inner) == 0 || f.Learn(n, stub.Func, nodes) != nil {
 		return systemCall{}, false
 	}
 	return systemCall{
@@ -59,11 +63,11 @@ func (f *function) throughStub(n *flow.Node, fds []flow.Value, depth int) (syste
 // afterSystemCalls returns a site after each of the calls or, where their
 // arguments are lost by then, inside their stubs. Other system calls share
 // those, so sites there test the number.
-func (f *function) afterSystemCalls(calls []systemCall, role Role, number int16, shared bool) ([]Site, bool) {
+func (f *function) afterSystemCalls(calls []systemCall, role Role, number int16) ([]Site, bool) {
 	var sites []Site
 	for _, call := range calls {
-		if site, ok := f.afterSystemCall(call, role, shared); ok {
-			if shared {
+		if site, ok := f.afterSystemCall(call, role); ok {
+			if site.Unless.Reg != 0 {
 				site.Expect = number
 			}
 			sites = append(sites, site)
@@ -72,7 +76,7 @@ func (f *function) afterSystemCalls(calls []systemCall, role Role, number int16,
 		if call.stub == nil {
 			return nil, false
 		}
-		inner, ok := call.stub.afterSystemCalls(call.inner, role, number, true)
+		inner, ok := call.stub.afterSystemCalls(call.inner, role, number)
 		if !ok {
 			return nil, false
 		}
@@ -81,7 +85,7 @@ func (f *function) afterSystemCalls(calls []systemCall, role Role, number int16,
 	return sites, true
 }
 
-func (f *function) afterSystemCall(call systemCall, role Role, shared bool) (Site, bool) {
+func (f *function) afterSystemCall(call systemCall, role Role) (Site, bool) {
 	if !call.number.Known() || !call.fd.Known() || !call.buf.Known() || len(call.node.Succs) != 1 {
 		return Site{}, false
 	}
@@ -93,13 +97,31 @@ func (f *function) afterSystemCall(call systemCall, role Role, shared bool) (Sit
 			want.len = call.length.Int32()
 		}
 	}
-	if shared {
+	if !f.owns(call.node) {
 		want.unless = call.number.Int32()
 	}
-	if site, ok := f.following(call.node, role, want); ok {
-		return site, true
+	return f.cheapestAfter(call.node, role, want)
+}
+
+// cheapestAfter is following, but settles for the very next instruction.
+func (f *function) cheapestAfter(n *flow.Node, role Role, want operands) (Site, bool) {
+	if site, ok := f.following(n, role, want); ok || len(n.Succs) != 1 {
+		return site, ok
 	}
-	next := call.node.Succs[0]
-	site, ok := f.site(next, role, want)
-	return site, ok && len(next.Preds) == 1
+	site, ok := f.site(n.Succs[0], role, want)
+	return site, ok && len(n.Succs[0].Preds) == 1
+}
+
+// aroundSystemCalls returns an Enter and an Exit site for each of the calls.
+func (f *function) aroundSystemCalls(calls []systemCall, enter, exit Role) ([]Site, bool) {
+	var sites []Site
+	for _, call := range calls {
+		before, entered := f.site(call.node, enter, operands{conn: call.fd.Int32(), buf: call.buf, len: call.length})
+		after, left := f.cheapestAfter(call.node, exit, operands{result: f.Result(call.node)})
+		if !entered || !left || !f.owns(call.node) {
+			return nil, false
+		}
+		sites = append(sites, before, after)
+	}
+	return sites, true
 }

@@ -49,9 +49,10 @@ func (f *Func) Passed(call *Node, v Value) Value {
 	return own.Plus(v.Offset)
 }
 
-// Learn has f's data flow use what the callee of one call leaves in place.
-func (f *Func) Learn(call *Node, callee *Func) error {
-	f.outcomes[call] = callee.outcome()
+// Learn has f's data flow use what the callee of one call leaves in place once
+// it has passed one of the given instructions. Its other returns are ignored.
+func (f *Func) Learn(call *Node, callee *Func, passed []*Node) error {
+	f.outcomes[call] = callee.outcome(passed)
 	return f.solve()
 }
 
@@ -70,10 +71,15 @@ func (f *Func) applyOutcome(call *Node, outcome, s *state, calleeTop int32) {
 	}
 }
 
-// outcome returns what holds whenever f returns, or nil if it may leave another way.
-func (f *Func) outcome() *state {
+// outcome returns what holds when f returns after one of the instructions, or
+// nil if it may leave another way.
+func (f *Func) outcome(passed []*Node) *state {
 	end := Node{id: -1}
+	later := closure(passed, func(n *Node) []*Node { return n.Succs })
 	for _, n := range f.Nodes {
+		if !later[n] {
+			continue
+		}
 		if f.Escapes(n) {
 			return nil
 		}

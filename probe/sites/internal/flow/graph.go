@@ -185,13 +185,17 @@ func (f *Func) InFrame(n *Node) bool {
 func (f *Func) Leaves(n *Node) bool { return (n.Kind == Return || f.Escapes(n)) && !f.InFrame(n) }
 
 // Reaching returns the instructions from which one of the goals can be reached.
-func Reaching(goals ...*Node) map[*Node]bool {
+func Reaching(goals []*Node) map[*Node]bool {
+	return closure(goals, func(n *Node) []*Node { return n.Preds })
+}
+
+func closure(from []*Node, edges func(*Node) []*Node) map[*Node]bool {
 	seen := map[*Node]bool{}
-	for work := append([]*Node(nil), goals...); len(work) > 0; {
+	for work := append([]*Node(nil), from...); len(work) > 0; {
 		n := work[len(work)-1]
 		if work = work[:len(work)-1]; !seen[n] {
 			seen[n] = true
-			work = append(work, n.Preds...)
+			work = append(work, edges(n)...)
 		}
 	}
 	return seen
