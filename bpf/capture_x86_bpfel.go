@@ -87,7 +87,8 @@ const (
 	CaptureRecordKindRECORD_SOCKET  CaptureRecordKind = 1
 	CaptureRecordKindRECORD_STREAM  CaptureRecordKind = 2
 	CaptureRecordKindRECORD_CLOSE   CaptureRecordKind = 3
-	CaptureRecordKindRECORD_NOT_RPC CaptureRecordKind = 4
+	CaptureRecordKindRECORD_BURST   CaptureRecordKind = 4
+	CaptureRecordKindRECORD_NOT_RPC CaptureRecordKind = 5
 )
 
 type CaptureRole uint32

@@ -6,6 +6,7 @@ const (
 	RecordSocket = uint8(CaptureRecordKindRECORD_SOCKET)
 	RecordStream = uint8(CaptureRecordKindRECORD_STREAM)
 	RecordClose  = uint8(CaptureRecordKindRECORD_CLOSE)
+	RecordBurst  = uint8(CaptureRecordKindRECORD_BURST)
 	RecordNotRPC = uint8(CaptureRecordKindRECORD_NOT_RPC)
 )
 

@@ -18,7 +18,7 @@ func (t *Tracer) checkReadable(s *socket) {
 // no probe saw: the process uses another TLS library than the ones found.
 func (t *Tracer) checkUnread(s *socket, sent uint64) {
 	p := s.process
-	if !t.mayBeUnread(s) || sent <= handshakeTailSize || p.lastUnboundWrite > s.opened {
+	if !t.mayBeUnread(s) || sent <= handshakeTailSize || p.lastUnboundData > s.opened {
 		return
 	}
 	if s.late || s.ticket != 0 {

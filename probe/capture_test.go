@@ -1,8 +1,6 @@
 package probe
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"os"
@@ -114,14 +112,6 @@ func TestShortLivedProcessesAreCapturedAndLeaveNothing(t *testing.T) {
 
 func TestMemoryBIOsAreBoundToTheirOwnSockets(t *testing.T) {
 	f := newFixture(t).start()
-	certificate := serverTLS().Certificates[0]
-	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
-	require.NoError(t, err)
-	file := filepath.Join(t.TempDir(), "server.pem")
-	require.NoError(t, os.WriteFile(file, append(
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})...), 0o600))
-
 	// Each call has a port of its own, which its plaintext names.
 	calls := 200
 	if os.Getenv("AGENTOPSD_GUEST") != "" {
@@ -133,7 +123,7 @@ func TestMemoryBIOsAreBoundToTheirOwnSockets(t *testing.T) {
 		peers = append(peers, newPeer(t, "127.0.0.1"))
 		ports = append(ports, strconv.Itoa(peers[len(peers)-1].port))
 	}
-	c := f.spawn(harness.Command([]string{"SERVER_PEM=" + file}, harness.Program(t, "python3"), "-I", "testdata/client.py"))
+	c := f.spawn(harness.Command([]string{serverPEM(t)}, harness.Program(t, "python3"), "-I", "testdata/client.py"))
 	c.must("gather %s", strings.Join(ports, " "))
 	c.finish()
 	f.stop()
@@ -230,7 +220,6 @@ func TestConnectionsOlderThanTheTracerAreJoined(t *testing.T) {
 		assert.Len(t, stream.bytes[Sent], len("POST /after 5 20\n")+5)
 		assert.Equal(t, filler("after", 20), stream.bytes[Received])
 		assert.Equal(t, kind != "plain", stream.Midstream)
-		assert.True(t, stream.Bound)
 		assert.Empty(t, f.drops)
 	})
 }

@@ -24,7 +24,8 @@ type conn struct {
 	child    *child               // Set for Stdio.
 	key      bpf.CaptureStreamKey // Zero for Plain.
 	lastData uint64
-	asClient bool // Its first bytes were sent rather than received.
+	burst    burst // Kept while it has no socket.
+	asClient bool  // Its first bytes were sent rather than received.
 }
 
 func (t *Tracer) onStream(record *bpf.CaptureStreamRecord) {
@@ -115,8 +116,9 @@ func (t *Tracer) onData(record *bpf.CaptureRecord, payload []byte) {
 		c.asClient = dir == Sent
 	}
 	c.lastData = record.Time
-	if c.socket == nil && c.child == nil && c.asClient && dir == Sent {
-		c.process.lastUnboundWrite = record.Time
+	if c.socket == nil && c.child == nil && c.asClient {
+		c.burst.add(dir, len(payload))
+		c.process.lastUnboundData = record.Time
 	}
 	before := c.interest
 	c.accept(dir, t.clock.wall(record.Time), record.Offset, payload, lost)

@@ -4,12 +4,15 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -205,6 +208,18 @@ var serverTLS = sync.OnceValue(func() *tls.Config {
 	defer provider.Close()
 	return &tls.Config{Certificates: provider.TLS.Certificates}
 })
+
+// serverPEM is the variable that lets client.py serve TLS.
+func serverPEM(t testing.TB) string {
+	certificate := serverTLS().Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "server.pem")
+	require.NoError(t, os.WriteFile(file, append(
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})...), 0o600))
+	return "SERVER_PEM=" + file
+}
 
 func newPeer(t testing.TB, address string) *peer {
 	listener, err := net.Listen("tcp", address+":0")

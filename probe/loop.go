@@ -118,6 +118,10 @@ func (t *Tracer) handleRecord(record []byte) {
 		if s := t.sockets[head.Id]; s != nil {
 			t.onSocketClosed(s, head.Time, head.Offset)
 		}
+	case bpf.RecordBurst:
+		if s := t.sockets[head.Id]; s != nil && s.conn == nil {
+			t.matchBurst(s, head.Offset)
+		}
 	case bpf.RecordNotRPC:
 		if c := t.children[int(head.Id)]; c != nil {
 			t.dismissChild(c)

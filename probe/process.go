@@ -31,7 +31,7 @@ type process struct {
 	unbound     map[uint64]*conn // By connection object.
 	strikes     map[uint64]int   // By host.
 
-	lastUnboundWrite uint64
+	lastUnboundData  uint64
 	childrenSurveyed uint64
 	portsSurveyed    uint64
 }

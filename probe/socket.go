@@ -26,6 +26,7 @@ type socket struct {
 	image   uint64
 	opened  uint64
 	ticket  uint32 // Of the hold on its first packet, or 0.
+	match   burstMatch
 
 	plain, inbound bool
 	toProvider     bool

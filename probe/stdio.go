@@ -87,7 +87,7 @@ func hasOwnPipes(pid int, inherited []string) bool {
 }
 
 func findStdio(file *os.File) ([]sites.Plan, error) {
-	plan, err := sites.Plan{}, error(nil) // FINDSTDIO
+	plan, err := sites.FindStdio(file)
 	if err != nil || len(plan.Sites) == 0 {
 		return nil, err
 	}

@@ -32,8 +32,8 @@ type Conn struct {
 	ID        uint64
 	PID       int // In the daemon's PID namespace.
 	Transport Transport
-	// Bound is set when the socket is proved. Only then can it be held or cut,
-	// and only then are Remote and ServerName known.
+	// Bound is set when the socket is proved from the start. Only then are
+	// Remote and ServerName known.
 	Bound      bool
 	Remote     netip.AddrPort
 	ServerName string

@@ -43,12 +43,6 @@ static __always_inline int note_connect(struct bpf_sock_addr *call)
 	return PASS;
 }
 
-// Whether the socket was open before the daemon started.
-static __always_inline bool is_adopted(struct socket_entry *socket)
-{
-	return !socket->life;
-}
-
 SEC("cgroup/connect4")
 int on_connect4(struct bpf_sock_addr *call)
 {
@@ -189,6 +183,7 @@ static __always_inline void recognise(struct __sk_buff *packet, struct socket_en
 		socket->first_sequence[RECEIVED] = segment->acknowledged;
 	} else if (opening == OPENING_TLS_DATA && adopted) {
 		socket->state = SOCKET_TLS;
+		socket->first_sequence[SENT] = segment->sequence;
 		return;
 	} else {
 		// Some databases also send a few bytes before TLS, and are not of interest.
@@ -305,6 +300,19 @@ static __always_inline struct socket_entry *follow_inbound(struct __sk_buff *pac
 	return socket;
 }
 
+// An adopted socket's handshake was not seen, so user space matches it to a
+// stream by the size of each request: what a reply newly acknowledges.
+static __always_inline void report_burst(struct socket_entry *socket, struct segment *reply, u64 cookie)
+{
+	s32 sent = reply->acknowledged - socket->first_sequence[SENT];
+
+	if (sent <= 0)
+		return;
+	socket->first_sequence[SENT] = reply->acknowledged;
+	socket->tries--;
+	notify(RECORD_BURST, cookie, sent);
+}
+
 SEC("cgroup_skb/ingress")
 int on_ingress(struct __sk_buff *packet)
 {
@@ -312,7 +320,16 @@ int on_ingress(struct __sk_buff *packet)
 	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie) ?: follow_inbound(packet, cookie);
 	struct segment segment;
 
-	if (socket && socket->state == SOCKET_PLAIN && read_segment(packet, &segment))
+	if (!socket)
+		return PASS;
+
+	bool unmatched = socket->state == SOCKET_TLS && is_adopted(socket) && !socket->object && socket->tries;
+
+	if (!(unmatched || socket->state == SOCKET_PLAIN) || !read_segment(packet, &segment))
+		return PASS;
+	if (unmatched)
+		report_burst(socket, &segment, cookie);
+	else
 		copy_segment(packet, socket, &segment, cookie, RECEIVED);
 	return PASS;
 }

@@ -23,7 +23,6 @@ typedef __s64 s64;
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
 #define S_IFIFO 0010000
-#define MAX_PID_NAMESPACE_DEPTH 32
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 typedef struct {
@@ -88,20 +87,29 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+struct pid_search {
+	void *numbers;
+	u32 namespace;
+	u32 found;
+};
+
+static long pid_search_step(u32 level, struct pid_search *search)
+{
+	struct upid *number = search->numbers + (u64)level * bpf_core_type_size(struct upid);
+
+	if (BPF_CORE_READ(number, ns, ns.inum) == search->namespace)
+		search->found = BPF_CORE_READ(number, nr);
+	return search->found != 0;
+}
+
 // The process's id in the given PID namespace, or 0 if it is not visible there.
 static __always_inline u32 pid_in_namespace(struct task_struct *leader, u32 namespace)
 {
 	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
-	u32 depth = BPF_CORE_READ(pid, level);
-	void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+	struct pid_search search = {(void *)pid + bpf_core_field_offset(struct pid, numbers), namespace};
 
-	for (u32 level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= depth; level++) {
-		struct upid *number = numbers + level * bpf_core_type_size(struct upid);
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
+	bpf_loop(BPF_CORE_READ(pid, level) + 1, pid_search_step, &search, 0);
+	return search.found;
 }
 
 // The current process's open file, or 0.

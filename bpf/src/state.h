@@ -12,6 +12,7 @@ enum record_kind {
 	RECORD_SOCKET, // A socket_record: a handshake or a first plain request.
 	RECORD_STREAM, // A stream_record: precedes the stream's data.
 	RECORD_CLOSE,  // Socket id was closed after sending offset bytes.
+	RECORD_BURST,  // Adopted socket id got a reply after sending offset bytes.
 	RECORD_NOT_RPC, // Process id does much I/O, and none of it is JSON on a pipe.
 };
 
@@ -97,7 +98,7 @@ struct socket_entry {
 	u32 fd_hint;
 	u32 first_sequence[2];
 	u8 state;
-	u8 tries; // Packets left in which to recognise a fresh socket.
+	u8 tries; // Packets left in which to recognise it, or bursts in which to match it.
 	bool inbound;
 };
 
@@ -207,7 +208,8 @@ struct {
 // Outbound sockets that are captured or may be, by cookie. User space adds
 // those that were open before it started, and switches plain ones off.
 MAP(sockets, HASH, u64, struct socket_entry, 24576);
-// The cookie of the socket on which each ClientHello left.
+// The cookie of the socket on which each ClientHello left. User space adds the
+// adopted sockets that it has matched.
 MAP(hellos, LRU_HASH, struct hello_key, u64, 16384);
 // Connection objects of probed processes. Inbound ones end unseen, hence LRU.
 MAP(streams, LRU_HASH, struct stream_key, struct stream, 16384);
@@ -229,6 +231,12 @@ MAP(sites, ARRAY, u32, struct site, MAX_SITES);
 // Attachments in force. Placing and removing probes takes time; this makes all
 // of a library's probes start and stop at once.
 MAP(attachments, HASH, u64, bool, 8192);
+
+// Whether the socket was open before the daemon started.
+static __always_inline bool is_adopted(struct socket_entry *socket)
+{
+	return !socket->life;
+}
 
 static __always_inline void count_loss(enum loss kind)
 {

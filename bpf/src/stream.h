@@ -117,6 +117,19 @@ static __noinline struct socket_entry *claim_socket(struct thread *t, u8 directi
 	return socket;
 }
 
+// Takes up the adopted socket that user space has matched to a running stream.
+static __noinline void claim_matched_socket(struct thread *t, struct stream *stream)
+{
+	u64 *cookie = bpf_map_lookup_elem(&hellos, &(struct hello_key){t->key.token, t->key.pid});
+	struct socket_entry *socket = cookie ? bpf_map_lookup_elem(&sockets, cookie) : NULL;
+
+	if (!socket || !is_adopted(socket) || socket->object)
+		return;
+	socket->object = t->key.object;
+	socket->random = t->key.token;
+	stream->socket = *cookie;
+}
+
 static __noinline struct stream *create_stream(struct thread *t, struct socket_entry *socket)
 {
 	static const struct stream empty;
@@ -170,7 +183,11 @@ static __noinline struct stream *tls_stream(struct thread *t, const struct site 
 			return NULL;
 		stream = create_stream(t, socket);
 	}
-	return stream && !stream->off_since ? stream : NULL;
+	if (!stream || stream->off_since)
+		return NULL;
+	if (!stream->socket && direction == SENT)
+		claim_matched_socket(t, stream);
+	return stream;
 }
 
 static __noinline bool is_pipe(u64 fd)

@@ -15,6 +15,13 @@ def context():
     return unverified
 
 
+def serving():
+    import ssl
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.load_cert_chain(os.environ["SERVER_PEM"])
+    return server
+
+
 def request(label, sent, wanted):
     return f"POST /{label} {sent} {wanted}\n".encode() + os.urandom(int(sent) // 2 + 1).hex().encode()[: int(sent)]
 
@@ -63,7 +70,6 @@ def do_exec():
 def do_gather(*ports):
     """Calls every port at once through memory BIOs, each from within a request to this process."""
     import asyncio
-    import ssl
 
     async def relay(reader, writer):
         port = int(await reader.readline())
@@ -81,9 +87,7 @@ def do_gather(*ports):
         writer.close()
 
     async def main():
-        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        serving.load_cert_chain(os.environ["SERVER_PEM"])
-        server = await asyncio.start_server(relay, "127.0.0.1", 0, ssl=serving, backlog=len(ports))
+        server = await asyncio.start_server(relay, "127.0.0.1", 0, ssl=serving(), backlog=len(ports))
         await asyncio.gather(*(call(server.sockets[0].getsockname()[1], port) for port in ports))
 
     asyncio.run(main())
@@ -93,6 +97,10 @@ def do_listen(name, port_file):
     conns[name] = socket.create_server(("127.0.0.1", 0))
     with open(port_file, "w") as out:
         out.write(str(conns[name].getsockname()[1]))
+
+
+def do_accept(listener, name):
+    conns[name] = serving().wrap_socket(conns[listener].accept()[0], server_side=True)
 
 
 def do_answer(name):
@@ -109,16 +117,26 @@ def do_tell(name, line):
     assert conns[name].stdout.readline()
 
 
-def do_hello(port, server_name):
-    """Sends a real hello and then bytes that no TLS library has seen."""
+def hello(server_name):
     import ssl
     outgoing = ssl.MemoryBIO()
     try:
         context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=server_name).do_handshake()
     except ssl.SSLWantReadError:
         pass
+    return outgoing.read()
+
+
+def do_save_hello(path, server_name):
+    with open(path, "wb") as out:
+        out.write(hello(server_name))
+
+
+def do_hello(port, server_name):
+    """Sends a real hello and then bytes that no TLS library has seen."""
+    first = hello(server_name)
     with socket.create_connection(("127.0.0.1", int(port))) as conn:
-        conn.sendall(outgoing.read())
+        conn.sendall(first)
         conn.recv(1)
         conn.sendall(b"\x17\x03\x03\x02\x00" + bytes(512))
 

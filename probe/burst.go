@@ -1,0 +1,68 @@
+package probe
+
+import "github.com/agentopsd/agentopsd/bpf"
+
+// recordOverheads are the bytes that a TLS record adds: TLS 1.3, and TLS 1.2
+// with AES-GCM or ChaCha20.
+var recordOverheads = [...]uint64{22, 29, 21}
+
+const maxRecordSize = 16384
+
+// burst is what a stream has sent since it last received.
+type burst struct {
+	bytes, chunks uint64
+}
+
+func (b *burst) add(dir Direction, size int) {
+	if dir == Received {
+		*b = burst{}
+		return
+	}
+	b.bytes += uint64(size)
+	b.chunks++
+}
+
+// encryptsTo reports whether the burst makes exactly this much ciphertext.
+func (b burst) encryptsTo(size uint64) bool {
+	fewest := (b.bytes + maxRecordSize - 1) / maxRecordSize
+	for _, overhead := range recordOverheads {
+		added := size - b.bytes
+		if records := added / overhead; size > b.bytes && added%overhead == 0 && fewest <= records && records <= b.chunks {
+			return true
+		}
+	}
+	return false
+}
+
+// burstMatch is the only stream that could have sent a socket's latest request.
+type burstMatch struct {
+	conn uint64
+	size uint64
+}
+
+// matchBurst binds an adopted socket, whose handshake nobody saw. Two requests
+// in a row, of different sizes, must each fit one stream to the byte, the same
+// one, and no other.
+func (t *Tracer) matchBurst(s *socket, size uint64) {
+	previous := s.match
+	s.match = burstMatch{}
+	var only *conn
+	for _, c := range s.process.unbound {
+		if c.burst.encryptsTo(size) {
+			if only != nil {
+				return
+			}
+			only = c
+		}
+	}
+	if only == nil || only.interest != Model || only.key.Token == 0 {
+		return
+	}
+	if s.match = (burstMatch{only.id, size}); previous.conn != only.id || previous.size == size {
+		return
+	}
+	delete(s.process.unbound, only.key.Object)
+	only.socket, s.conn, s.dismissed = s, only, false
+	t.noteModelHost(s)
+	t.put(t.kernel.Hellos, bpf.CaptureHelloKey{Random: only.key.Token, Pid: only.key.Pid}, s.cookie)
+}

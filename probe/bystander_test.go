@@ -1,0 +1,108 @@
+package probe
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/internal/harness"
+)
+
+func TestAClientThatCallsNoModelLosesItsProbesUntilItDoes(t *testing.T) {
+	eachClient(t, func(t *testing.T, f *fixture, spawn func() *client, kind string) {
+		f.start()
+		p, c := newPeer(t, "127.0.0.1"), spawn()
+		c.must("open a %s 127.0.0.1 %d files.example", kind, p.port)
+		c.must("ask a other 10 10")
+		f.await("the probes to go", func() bool { return len(f.streams) == 1 && f.streams[0].closed && f.probes(c.pid()) == 0 })
+		before := f.ring.produced()
+		c.must("ask a other 100000 100000")
+		assert.Equal(t, before, f.ring.produced(), "bytes were copied")
+
+		c.must("open b %s 127.0.0.1 %d files.example", kind, p.port)
+		c.must("ask b model 10 10")
+		f.await("the model call", func() bool { return len(f.streams) == 2 && f.streams[1].count[Received] == 10 })
+		before = f.ring.produced()
+		c.must("ask a other 100000 100000")
+		assert.Equal(t, before, f.ring.produced(), "bytes were copied beside a model call")
+	})
+}
+
+func TestAHostThatIsDialledOverAndOverIsWrittenOff(t *testing.T) {
+	f, files, model := newFixture(t).start(), newPeer(t, "127.0.0.1"), newPeer(t, "127.0.0.1")
+	c := f.goClient()
+	dials := 0
+	harness.Eventually(t, "a connection to be ignored", func() (ignored bool) {
+		dials++
+		c.must("open a tls 127.0.0.1 %d files.example", files.port)
+		c.must("ask a other 10 10")
+		f.Do(func() { ignored = f.ring.consumed() == f.ring.produced() && len(f.streams) < dials })
+		return ignored || os.Getenv("AGENTOPSD_GUEST") != "" // An emulated client dials too slowly.
+	})
+	c.must("open b tls 127.0.0.1 %d files.example", model.port)
+	c.must("ask b model 10 10")
+	f.stop()
+	f.requireExact(model)
+}
+
+func TestProviderHostsAreNeverWrittenOff(t *testing.T) {
+	f, p := newFixture(t), newPeer(t, "127.0.0.1")
+	f.options.Config.Hosts = []string{"*.Gateway.example"}
+	f.start()
+	c := f.python()
+	for i, host := range []string{"api.openai.com", "eu.gateway.example"} {
+		c.must("open a tls 127.0.0.1 %d %s", p.port, host)
+		c.must("ask a other%d 10 10", i)
+		f.await("the verdict", func() bool { return len(f.streams) == i+1 && f.streams[i].count[Received] == 10 })
+		c.must("ask a later 10 10")
+	}
+	f.stop()
+	f.requireExact(p)
+}
+
+func TestAServerGetsNoProbes(t *testing.T) {
+	f, portFile := newFixture(t), filepath.Join(t.TempDir(), "port")
+	server := f.spawn(harness.Command([]string{serverPEM(t)}, harness.Program(t, "python3"), "-I", "testdata/client.py"))
+	server.must("listen l %s", portFile)
+	port, err := os.ReadFile(portFile)
+	require.NoError(t, err)
+	for _, beforeTracer := range []bool{true, false} {
+		server.send("accept l %v", beforeTracer)
+		conn, err := tls.Dial("tcp", "127.0.0.1:"+string(port), &tls.Config{InsecureSkipVerify: true})
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		require.Equal(t, "ok", server.reply())
+		if beforeTracer {
+			f.start()
+		}
+	}
+	assert.Zero(t, f.ring.produced())
+	f.stop()
+	assert.Empty(t, f.seen)
+}
+
+func TestUnreadableConnectionsToProvidersAreBlindSpots(t *testing.T) {
+	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+	c := f.python()
+	c.must("hello %d files.example", p.port)
+	c.must("open idle tls 127.0.0.1 %d api.openai.com", p.port)
+	c.must("close idle")
+	c.must("hello %d api.anthropic.com", p.port)
+
+	// A shell has no TLS library at all.
+	hello := filepath.Join(t.TempDir(), "hello")
+	c.must("save_hello %s api.mistral.ai", hello)
+	script := fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d; cat %s >&3; head -c1 <&3; exec 3>&-", p.port, hello)
+	shell := harness.Spawn(t, f.cgroup.Enter(harness.Command(nil, "bash", "-c", script)))
+	shell.Succeed()
+	f.stop()
+	assert.Equal(t, []BlindSpot{
+		{PID: c.pid(), Host: "api.anthropic.com", Reason: "unread_connection"},
+		{PID: shell.Cmd.Process.Pid, Host: "api.mistral.ai", Reason: "no_tls_library"},
+	}, f.blind)
+}
