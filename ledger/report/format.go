@@ -18,8 +18,8 @@ import (
 // Format writes rows, with the keys of their query under the given names.
 type Format func(w io.Writer, names []string, rows []Row) error
 
-// ParseFormat resolves "table", "csv" or "json".
-func ParseFormat(name string) (Format, error) {
+// parseFormat resolves "table", "csv" or "json".
+func parseFormat(name string) (Format, error) {
 	switch strings.ToLower(name) {
 	case "table":
 		return Table, nil

@@ -55,6 +55,14 @@ func (k Key) Period() time.Duration {
 	}
 }
 
+// Label is how the period that begins at a time reads in Row.Group.
+func (k Key) Label(start time.Time) string {
+	if k == Day {
+		return start.UTC().Format(time.DateOnly)
+	}
+	return start.UTC().Format(time.RFC3339)
+}
+
 // Query asks for the totals of the calls that began in [Since, Until).
 type Query struct {
 	By           []Key
@@ -67,8 +75,8 @@ type Source interface {
 	Totals(ctx context.Context, query Query) ([]Row, error)
 }
 
-// ParseKeys resolves names as people spell them, such as "Cost-Centre".
-func ParseKeys(names []string) ([]Key, error) {
+// parseKeys resolves names as people spell them, such as "Cost-Centre".
+func parseKeys(names []string) ([]Key, error) {
 	separators := strings.NewReplacer("_", "", "-", "", " ", "")
 	keys := make([]Key, 0, len(names))
 	for _, name := range names {
