@@ -8,6 +8,7 @@ import (
 	"github.com/agentopsd/agentopsd/guard"
 	"github.com/agentopsd/agentopsd/ledger/store"
 	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/quota"
 )
 
 // No real call comes near these. They keep a made-up reply within every column type.
@@ -30,7 +31,7 @@ func (l *Ledger) StepEnded(step *conversation.Step) {
 		TraceID: step.TraceID.String(), SpanID: step.SpanID.String(),
 
 		Tenant: step.Conversation.Tenant, CostCenter: who.CostCenter, Agent: who.Agent,
-		Workload: who.Name, Namespace: who.Namespace, Criticality: who.Criticality,
+		Workload: who.Name, Namespace: who.Namespace, Criticality: cmp.Or(who.Criticality, quota.DefaultClass),
 		Provider: call.Provider, Model: call.Model(), Operation: string(call.Operation),
 
 		InputTokens: tokens(call.Usage.Input), OutputTokens: tokens(call.Usage.Output),

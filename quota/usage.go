@@ -13,6 +13,9 @@ type Spend struct {
 	Day, Month price.Money
 }
 
+// DefaultClass is the criticality class of a workload that names none.
+const DefaultClass = "default"
+
 // Rate is what a criticality class has used in the last minute.
 type Rate struct {
 	Requests, Tokens int64

@@ -63,6 +63,7 @@ func (s *Store) Spend(ctx context.Context, at time.Time) (map[string]quota.Spend
 }
 
 // Rates returns what each criticality class used in each second since a time.
+// Calls with no response, such as those that were cut, do not count.
 func (s *Store) Rates(ctx context.Context, since time.Time) ([]quota.Second, error) {
 	var seconds []quota.Second
 	err := s.each(ctx, func(rows *sql.Rows) error {
@@ -71,6 +72,6 @@ func (s *Store) Rates(ctx context.Context, since time.Time) ([]quota.Second, err
 		seconds = append(seconds, second)
 		return err
 	}, `SELECT criticality, time_us / 1000000, count(*), CAST(total(input_tokens + output_tokens) AS INTEGER)
-		FROM calls WHERE time_us >= ? GROUP BY 1, 2`, since.UnixMicro())
+		FROM calls WHERE time_us >= ? AND http_status != 0 GROUP BY 1, 2`, since.UnixMicro())
 	return seconds, err
 }
