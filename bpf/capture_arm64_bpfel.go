@@ -143,21 +143,22 @@ type CaptureSocketEntry struct {
 }
 
 type CaptureSocketRecord struct {
-	_        structs.HostLayout
-	Head     CaptureRecord
-	Life     uint64
-	Image    uint64
-	Host     uint64
-	Cgroup   uint64
-	Pid      uint32
-	FdHint   uint32
-	Address  [16]uint8
-	Port     uint16
-	State    uint8
-	Inbound  bool
-	Unprobed bool
-	Name     [128]uint8
-	_        [3]byte
+	_         structs.HostLayout
+	Head      CaptureRecord
+	Life      uint64
+	Image     uint64
+	Host      uint64
+	Cgroup    uint64
+	Pid       uint32
+	FdHint    uint32
+	Address   [16]uint8
+	Port      uint16
+	LocalPort uint16
+	State     uint8
+	Inbound   bool
+	Unprobed  bool
+	Name      [128]uint8
+	_         [1]byte
 }
 
 type CaptureSocketState uint32
@@ -261,6 +262,8 @@ const (
 	CaptureMapStreams          = "streams"
 	CaptureMapThreads          = "threads"
 	CaptureMapWriteOffs        = "write_offs"
+	CaptureProgOnBind4         = "on_bind4"
+	CaptureProgOnBind6         = "on_bind6"
 	CaptureProgOnConnect4      = "on_connect4"
 	CaptureProgOnConnect6      = "on_connect6"
 	CaptureProgOnEgress        = "on_egress"
@@ -326,6 +329,8 @@ type CaptureSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type CaptureProgramSpecs struct {
+	OnBind4    *ebpf.ProgramSpec `ebpf:"on_bind4"`
+	OnBind6    *ebpf.ProgramSpec `ebpf:"on_bind6"`
 	OnConnect4 *ebpf.ProgramSpec `ebpf:"on_connect4"`
 	OnConnect6 *ebpf.ProgramSpec `ebpf:"on_connect6"`
 	OnEgress   *ebpf.ProgramSpec `ebpf:"on_egress"`
@@ -452,6 +457,8 @@ type CaptureVariables struct {
 //
 // It can be passed to LoadCaptureObjects or ebpf.CollectionSpec.LoadAndAssign.
 type CapturePrograms struct {
+	OnBind4    *ebpf.Program `ebpf:"on_bind4"`
+	OnBind6    *ebpf.Program `ebpf:"on_bind6"`
 	OnConnect4 *ebpf.Program `ebpf:"on_connect4"`
 	OnConnect6 *ebpf.Program `ebpf:"on_connect6"`
 	OnEgress   *ebpf.Program `ebpf:"on_egress"`
@@ -462,6 +469,8 @@ type CapturePrograms struct {
 
 func (p *CapturePrograms) Close() error {
 	return _CaptureClose(
+		p.OnBind4,
+		p.OnBind6,
 		p.OnConnect4,
 		p.OnConnect6,
 		p.OnEgress,

@@ -3,6 +3,7 @@ package probe
 import (
 	"crypto/tls"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agentopsd/agentopsd/bpf"
 	"github.com/agentopsd/agentopsd/internal/harness"
 )
 
@@ -36,18 +38,27 @@ func TestAClientThatCallsNoModelLosesItsProbesUntilItDoes(t *testing.T) {
 func TestAHostThatIsDialledOverAndOverIsWrittenOff(t *testing.T) {
 	f, files, model := newFixture(t).start(), newPeer(t, "127.0.0.1"), newPeer(t, "127.0.0.1")
 	c := f.goClient()
-	dials := 0
-	harness.Eventually(t, "a connection to be ignored", func() (ignored bool) {
-		dials++
+	for range writeOffStrikes / uselessStrikes {
 		c.must("open a tls 127.0.0.1 %d files.example", files.port)
 		c.must("ask a other 10 10")
-		f.Do(func() { ignored = f.ring.consumed() == f.ring.produced() && len(f.streams) < dials })
-		return ignored || os.Getenv("AGENTOPSD_GUEST") != "" // An emulated client dials too slowly.
-	})
+	}
+	var key bpf.CaptureWriteOffKey
+	var off bpf.CaptureWriteOff
+	f.await("the write-off", func() bool { return f.kernel.WriteOffs.Iterate().Next(&key, &off) })
+	dial := func(lastDial uint64, label string) {
+		// The pause since the last dial is set here, not left to the machine's load.
+		require.NoError(t, f.kernel.WriteOffs.Put(key, bpf.CaptureWriteOff{Until: math.MaxUint64, LastDial: lastDial}))
+		c.must("open a tls 127.0.0.1 %d files.example", files.port)
+		c.must("ask a %s 10 10", label)
+	}
+	dial(math.MaxInt64, "unseen")
+	dial(0, "afterpause")
 	c.must("open b tls 127.0.0.1 %d files.example", model.port)
 	c.must("ask b model 10 10")
 	f.stop()
 	f.requireExact(model)
+	assert.NotContains(t, f.byLabel(), "unseen")
+	assert.Contains(t, f.byLabel(), "afterpause")
 }
 
 func TestProviderHostsAreNeverWrittenOff(t *testing.T) {

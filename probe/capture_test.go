@@ -60,9 +60,6 @@ func TestEveryByteOfANewProcessIsCaptured(t *testing.T) {
 }
 
 func TestARequestLargerThanTheRingIsWhole(t *testing.T) {
-	if os.Getenv("AGENTOPSD_GUEST") != "" {
-		t.Skip("pacing needs a reader that can run meanwhile, and the guest has one CPU")
-	}
 	eachClient(t, func(t *testing.T, f *fixture, spawn func() *client, kind string) {
 		const size = 50 << 20
 		f.discard = true
@@ -184,21 +181,12 @@ func TestLibraryInAnotherNamespaceAndReplacedOnDisk(t *testing.T) {
 }
 
 func TestPIDReuse(t *testing.T) {
-	if os.Getenv("AGENTOPSD_GUEST") == "" {
-		t.Skip("choosing the next PID affects the whole machine, so this runs in the guests")
-	}
 	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
-	first := f.python()
+	first, second := f.python(), f.python()
 	first.must("churn first 1 %d localhost", p.port)
 	first.finish()
-	var second *client
-	harness.Eventually(t, "the PID to be reused", func() bool {
-		require.NoError(t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(first.pid()-1)), 0))
-		second = f.goClient()
-		return second.pid() == first.pid()
-	})
-	second.must("open a tls 127.0.0.1 %d localhost", p.port)
-	second.must("ask a second 10 10")
+	second.must("become %d", first.pid())
+	second.must("churn second 1 %d localhost", p.port)
 	second.finish()
 	f.stop()
 	f.requireExact(p)
@@ -244,27 +232,37 @@ func TestOnlyTheScopeIsObserved(t *testing.T) {
 }
 
 func TestStdioOfAChildIsTheParents(t *testing.T) {
-	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+	f := newFixture(t).start()
 	c := f.python()
 	c.must(`spawn server %s -uc [print(line[:-2]+',"done":1}')for(line)in(__import__("sys").stdin)]`, "/usr/bin/python3")
-	c.must(`tell server {"id":0}`)
-	c.must("churn call 1 %d localhost", p.port)
+	f.await("the child to be probed", func() bool { return len(f.children) == 1 })
 	c.must(`tell server {"id":1}`)
 	c.finish()
 	f.stop()
-	require.Len(t, f.streams, 2)
-	stdio := f.streams[1]
+	require.Len(t, f.streams, 1)
+	stdio := f.streams[0]
 	assert.Equal(t, Conn{ID: stdio.ID, PID: c.pid(), Transport: Stdio}, stdio.Conn)
 	assert.Equal(t, `{"id":1}`+"\n", string(stdio.bytes[Sent]))
 	assert.Equal(t, `{"id":1,"done":1}`, strings.TrimSpace(string(stdio.bytes[Received])))
 }
 
-func TestRequestsToAProcessThatCallsModelsAreFollowed(t *testing.T) {
-	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+func TestPlainRequestsToAServerAreFollowed(t *testing.T) {
+	t.Run("new server", func(t *testing.T) { testInbound(t, false) })
+	t.Run("older server that calls models", func(t *testing.T) { testInbound(t, true) })
+}
+
+func testInbound(t *testing.T, listensFirst bool) {
+	f, p := newFixture(t), newPeer(t, "127.0.0.1")
+	if !listensFirst {
+		f.start()
+	}
 	c, portFile := f.python(), filepath.Join(t.TempDir(), "port")
 	c.must("listen l %s", portFile)
-	c.must("churn call 1 %d localhost", p.port)
-	f.await("the port to be found", func() bool { return len(f.listeners) == 1 })
+	if listensFirst {
+		f.start()
+		c.must("churn call 1 %d localhost", p.port)
+		f.await("the port to be found", func() bool { return len(f.processes[c.pid()].ports) == 1 })
+	}
 	port, err := os.ReadFile(portFile)
 	require.NoError(t, err)
 	conn, err := net.Dial("tcp", "127.0.0.1:"+string(port))
@@ -275,8 +273,9 @@ func TestRequestsToAProcessThatCallsModelsAreFollowed(t *testing.T) {
 	require.NoError(t, err)
 	c.must("answer l")
 	f.stop()
-	require.Len(t, f.streams, 2)
-	assert.True(t, f.streams[1].Inbound)
-	assert.Equal(t, c.pid(), f.streams[1].PID)
-	assert.Equal(t, [2][]byte{Received: []byte(request)}, f.streams[1].bytes)
+	require.NotEmpty(t, f.streams)
+	last := f.streams[len(f.streams)-1]
+	assert.True(t, last.Inbound)
+	assert.Equal(t, c.pid(), last.PID)
+	assert.Equal(t, [2][]byte{Received: []byte(request)}, last.bytes)
 }

@@ -126,6 +126,10 @@ func (t *Tracer) onData(record *bpf.CaptureRecord, payload []byte) {
 		t.handler.Dropped("verdict_deadline", 1)
 	}
 	switch {
+	case c.socket != nil && c.socket.inbound:
+		if !t.mayFollow(c.process, len(payload)) || c.interest == Useless {
+			t.switchOff(c)
+		}
 	case c.interest == Model && c.child == nil && (before != Model || dir == Sent):
 		t.onModelTraffic(c)
 	case c.interest == Useless && (c.socket == nil || !t.servesModels(c.socket)):

@@ -21,8 +21,10 @@ func (job *inspection) run(attacher *attacher, log *slog.Logger) {
 	if job.libraries {
 		job.probeLibraries(attacher, log)
 	}
-	for _, child := range pipedDescendants(pid, job.knownChildren) {
-		job.children = append(job.children, probeStdio(attacher, child))
+	if job.children {
+		for _, child := range pipedDescendants(pid, job.knownChildren) {
+			job.servers = append(job.servers, probeStdio(attacher, child))
+		}
 	}
 	if job.ports {
 		for _, s := range job.process.tcpSockets() {

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/agentopsd/agentopsd/bpf"
 )
 
 const (
@@ -30,13 +28,14 @@ type inspection struct {
 	admit         func(pid int) bool // Nil if that is settled.
 	libraries     bool
 	ports         bool
+	children      bool
 	knownFiles    map[fileID]*attachment
 	knownChildren map[int]*child
 
 	excluded    bool
 	attachments []*attachment
 	refusal     string
-	children    []*attachment
+	servers     []*attachment
 	listening   []uint16
 }
 
@@ -71,6 +70,7 @@ func (t *Tracer) prepare(p *process) *inspection {
 		waiting:       p.waiting,
 		libraries:     slices.ContainsFunc(p.waiting, func(s *socket) bool { return !s.plain }),
 		ports:         t.portsAreDue(p),
+		children:      p.hasPipes || p.callsModels || slices.ContainsFunc(p.waiting, func(s *socket) bool { return !s.inbound }),
 		knownFiles:    maps.Clone(p.attachments),
 		knownChildren: maps.Clone(p.children),
 	}
@@ -80,7 +80,7 @@ func (t *Tracer) prepare(p *process) *inspection {
 	if job.ports {
 		p.portsSurveyed = t.now
 	}
-	p.inspecting, p.waiting, p.childrenSurveyed = true, nil, t.now
+	p.inspecting, p.waiting, p.hasPipes, p.childrenSurveyed = true, nil, false, t.now
 	return job
 }
 
@@ -88,7 +88,7 @@ func (t *Tracer) apply(p *process, job *inspection) {
 	p.inspecting = false
 	if p.gone {
 		t.poller.unwatch(p.pidfd)
-		for _, a := range slices.Concat(job.attachments, job.children) {
+		for _, a := range slices.Concat(job.attachments, job.servers) {
 			t.attacher.detach(a)
 		}
 		t.settleWaiting(p, job.waiting)
@@ -104,11 +104,11 @@ func (t *Tracer) apply(p *process, job *inspection) {
 		p.attachments[a.file] = a
 		t.activate(a)
 	}
-	for _, a := range job.children {
+	for _, a := range job.servers {
 		t.addChild(p, a)
 	}
-	if job.ports {
-		t.setListeners(p, job.listening)
+	for _, port := range job.listening {
+		t.follow(p, port)
 	}
 	p.refusal = cmp.Or(job.refusal, p.refusal)
 	for _, s := range job.waiting {
@@ -127,7 +127,7 @@ func (t *Tracer) apply(p *process, job *inspection) {
 		}
 	}
 	t.settleWaiting(p, served)
-	if len(p.waiting) > 0 {
+	if len(p.waiting) > 0 || p.hasPipes {
 		t.inspect(p)
 	}
 	t.reviewProbes(p)
@@ -144,7 +144,7 @@ func (t *Tracer) settleWaiting(p *process, sockets []*socket) {
 			s.late = !t.release(s, s.ticket, s.opened)
 		}
 		s.ticket = 0
-		if s.late {
+		if s.late && !s.inbound {
 			t.handler.Dropped(reasonDeadline, 1)
 		}
 		if !p.gone {
@@ -157,6 +157,7 @@ func (t *Tracer) settleWaiting(p *process, sockets []*socket) {
 func (t *Tracer) exclude(p *process) {
 	p.entry.ExcludedUntil, p.waiting = t.now+uint64(exclusionPeriod), nil
 	t.publish(p)
+	t.unfollow(p)
 	for _, s := range p.sockets {
 		t.ignoreSocket(s)
 		t.push(s)
@@ -167,19 +168,4 @@ func (t *Tracer) exclude(p *process) {
 func (t *Tracer) activate(a *attachment) {
 	t.put(t.kernel.Attachments, a.id, true)
 	t.log.Debug("probes placed", "pid", a.pid, "libraries", a.libraries, "probes", a.probes, "emulated", a.emulated)
-}
-
-// setListeners replaces the ports on which requests to the process are followed.
-func (t *Tracer) setListeners(p *process, ports []uint16) {
-	for key, owner := range t.listeners {
-		if owner == p && !slices.Contains(ports, uint16(key.Port)) {
-			delete(t.listeners, key)
-			remove(t.kernel.Listeners, key)
-		}
-	}
-	for _, port := range ports {
-		key := bpf.CaptureListenerKey{Cgroup: p.cgroup, Port: uint64(port)}
-		t.listeners[key] = p
-		t.put(t.kernel.Listeners, key, uint32(p.pid))
-	}
 }

@@ -74,6 +74,8 @@ func (k *kernel) attachCgroup(path string) error {
 		{Attach: ebpf.AttachCgroupInetSockRelease, Program: k.OnRelease},
 		{Attach: ebpf.AttachCGroupInetIngress, Program: k.OnIngress},
 		{Attach: ebpf.AttachCGroupInetEgress, Program: k.OnEgress},
+		{Attach: ebpf.AttachCGroupInet4PostBind, Program: k.OnBind4},
+		{Attach: ebpf.AttachCGroupInet6PostBind, Program: k.OnBind6},
 		{Attach: ebpf.AttachCGroupInet4Connect, Program: k.OnConnect4},
 		{Attach: ebpf.AttachCGroupInet6Connect, Program: k.OnConnect6},
 	} {

@@ -40,6 +40,8 @@ func (t *Tracer) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { t.poller.post(func() {}) })()
 	t.now = monotonicNow()
 	t.after(0, t.tick)
+	t.members.changed = t.now
+	t.after(0, t.watchMembers)
 	for lastRecord := uint64(0); ctx.Err() == nil; {
 		busy, err := t.step()
 		if err != nil {

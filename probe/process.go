@@ -10,7 +10,7 @@ import (
 // so that one which connects again at once is not probed anew each time.
 const probeGrace = 250 * time.Millisecond
 
-// process is one program run in scope that has dialled out. An exec makes a new one.
+// process is one program run in scope that may be an agent. An exec makes a new one.
 type process struct {
 	pidfd
 	entry  bpf.CaptureProcess // What the kernel is told.
@@ -19,6 +19,7 @@ type process struct {
 	admitted    bool // The Handler knows of it.
 	callsModels bool
 	inspecting  bool
+	hasPipes    bool // A new child of it may be a server on standard input and output.
 	reviewing   bool
 	gone        bool
 	waiting     []*socket // For an inspection.
@@ -30,7 +31,9 @@ type process struct {
 	conns       map[uint64]*conn
 	unbound     map[uint64]*conn // By connection object.
 	strikes     map[uint64]int   // By host.
+	ports       map[bpf.CaptureListenerKey]bool
 
+	inboundBytes     uint64
 	lastUnboundData  uint64
 	childrenSurveyed uint64
 	portsSurveyed    uint64
@@ -54,6 +57,7 @@ func (t *Tracer) processOf(pid int, life uint64) *process {
 		sockets:     map[uint64]*socket{},
 		conns:       map[uint64]*conn{},
 		unbound:     map[uint64]*conn{},
+		ports:       map[bpf.CaptureListenerKey]bool{},
 		strikes:     map[uint64]int{},
 	}
 	var err error
@@ -95,7 +99,7 @@ func (t *Tracer) removeProcess(p *process) {
 		remove(t.kernel.Sockets, s.cookie)
 		t.forgetSocket(s)
 	}
-	t.setListeners(p, nil)
+	t.unfollow(p)
 	remove(t.kernel.Processes, uint32(p.pid))
 	remove(t.kernel.Activities, uint32(p.pid))
 	delete(t.processes, p.pid)
@@ -113,54 +117,39 @@ func (t *Tracer) removeProcesses() {
 	}
 }
 
-// needs reports whether the process may yet call a model over TLS, and at all.
-func (p *process) needs() (tls, anything bool) {
-	if p.callsModels || p.inspecting {
-		return true, true
-	}
+// needsProbes reports whether the process may yet call a model over TLS.
+func (p *process) needsProbes() bool {
 	for _, s := range p.sockets {
-		if !s.dismissed {
-			if !s.plain {
-				return true, true
-			}
-			anything = true
+		if !s.dismissed && !s.plain {
+			return true
 		}
 	}
-	return false, anything
+	return p.callsModels || p.inspecting
 }
 
 // reviewProbes takes the probes off a process that no longer needs them.
 func (t *Tracer) reviewProbes(p *process) {
-	if p.reviewing || p.callsModels || len(p.attachments)+len(p.children) == 0 {
+	if p.reviewing || p.callsModels || len(p.attachments) == 0 {
 		return
 	}
 	p.reviewing = true
 	t.after(probeGrace, func() {
-		p.reviewing = false
-		if tls, _ := p.needs(); tls || p.gone {
+		if p.reviewing = false; p.gone || p.needsProbes() {
 			return
 		}
 		// From here on its handshakes wait again. Any that did not are in the ring.
 		p.entry.Image = 0
 		t.publish(p)
-		t.afterRecords(func() { t.detachUnneeded(p) })
+		t.afterRecords(func() {
+			if p.needsProbes() || p.entry.Image != 0 {
+				return
+			}
+			t.detachAll(p)
+			for _, c := range p.unbound {
+				t.closeConn(c, c.lastData)
+			}
+		})
 	})
-}
-
-func (t *Tracer) detachUnneeded(p *process) {
-	tls, anything := p.needs()
-	if p.gone || tls || p.entry.Image != 0 {
-		return
-	}
-	t.detachAll(p)
-	for _, c := range p.unbound {
-		t.closeConn(c, c.lastData)
-	}
-	if !anything {
-		for _, c := range p.children {
-			t.removeChild(c)
-		}
-	}
 }
 
 func (t *Tracer) detachAll(p *process) {

@@ -60,7 +60,11 @@ func (t *Tracer) onSocket(record *bpf.CaptureSocketRecord) {
 	p := t.processOf(int(record.Pid), record.Life)
 	if p == nil {
 		remove(t.kernel.Sockets, record.Head.Id)
-		t.handler.Dropped("process_gone", 1)
+		if record.Inbound {
+			remove(t.kernel.Listeners, listenerOf(record))
+		} else {
+			t.handler.Dropped("process_gone", 1)
+		}
 		return
 	}
 	s := &socket{
@@ -77,11 +81,11 @@ func (t *Tracer) onSocket(record *bpf.CaptureSocketRecord) {
 		inbound: record.Inbound,
 		late:    record.Unprobed,
 	}
-	if !s.inbound {
-		p.cgroup = record.Cgroup
-		if s.toProvider = t.isProvider(s.hostName()); s.toProvider {
-			t.noteModelHost(s)
-		}
+	p.cgroup = record.Cgroup
+	if s.inbound {
+		p.ports[listenerOf(record)] = true
+	} else if s.toProvider = t.isProvider(s.hostName()); s.toProvider {
+		t.noteModelHost(s)
 	}
 	t.addSocket(s)
 	if s.ticket != 0 || s.late {

@@ -37,7 +37,7 @@ func pipedDescendants(pid int, known map[int]*child) []int {
 		return nil
 	}
 	cgroup, _ := scope.Of(pid)
-	inherited := []string{descriptorTarget(pid, 0), descriptorTarget(pid, 1), descriptorTarget(pid, 2)}
+	inherited := standardFiles(pid)
 	for range maxChildDepth {
 		var next []int
 		for _, descendant := range generation[:min(len(generation), maxChildren)] {
@@ -68,6 +68,10 @@ func childrenOf(pid int) []int {
 		}
 	}
 	return children
+}
+
+func standardFiles(pid int) []string {
+	return []string{descriptorTarget(pid, 0), descriptorTarget(pid, 1), descriptorTarget(pid, 2)}
 }
 
 // hasOwnPipes reports whether a child was given its own standard input, and has

@@ -33,8 +33,9 @@ type Tracer struct {
 	children   map[int]*child
 	sockets    map[uint64]*socket
 	conns      map[uint64]*conn
-	listeners  map[bpf.CaptureListenerKey]*process
 	modelHosts *simplelru.LRU[uint64, struct{}]
+
+	members members
 
 	now        uint64 // Kernel time at the start of this round of the loop.
 	timers     []timer
@@ -69,7 +70,6 @@ func Start(options Options, handler Handler) (*Tracer, error) {
 		children:      map[int]*child{},
 		sockets:       map[uint64]*socket{},
 		conns:         map[uint64]*conn{},
-		listeners:     map[bpf.CaptureListenerKey]*process{},
 	}
 	if err := t.open(); err != nil {
 		return nil, errors.Join(err, t.Close())

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // All programs are one object, because they share their maps.
 
-#include "cgroup.h"
+#include "traffic.h"
 #include "uprobe.h"
 
 // Only types that a map or variable names reach the object's BTF.

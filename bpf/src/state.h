@@ -46,6 +46,7 @@ struct socket_record {
 	u32 fd_hint;
 	u8 address[16];
 	u16 port;
+	u16 local_port;
 	u8 state;
 	bool inbound;
 	bool unprobed; // It should have been held, but the daemon had stalled.
@@ -222,8 +223,9 @@ MAP(activities, LRU_HASH, u32, struct activity, 2048);
 MAP(model_hosts, LRU_HASH, u64, bool, 2048);
 // Hosts that a process keeps dialling for something else. The kernel keeps last_dial.
 MAP(write_offs, LRU_HASH, struct write_off_key, struct write_off, 2048);
-// Listening ports of processes that call models, and their PIDs.
-MAP(listeners, HASH, struct listener_key, u32, 1024);
+// Ports on which requests are followed, and their owners' PIDs. The kernel adds
+// each at its bind; user space keeps those of processes that call models.
+MAP(listeners, LRU_HASH, struct listener_key, u32, 2048);
 // A probe's cookie is its attachment, which has the PID in its upper half, plus
 // an index into the distinct site descriptions.
 #define MAX_SITES 4096

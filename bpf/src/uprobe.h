@@ -35,11 +35,12 @@ static __noinline u64 value_of(void *registers, const struct operand *operand)
 // returns. So a large request waits while the reader is making room.
 static __noinline bool waits_for_reader(struct thread *t)
 {
-	if (!t->paced)
+	u8 byte;
+
+	if (!t->paced || ring_backlog() < CONGESTED)
 		return false;
-	for (int i = 0; i < 32; i++)
-		if (ring_backlog() < CONGESTED)
-			return false;
+	// This helper lets the scheduler run the reader, even without preemption.
+	bpf_copy_from_user_task(&byte, sizeof(byte), (void *)t->transfer.source, bpf_get_current_task_btf(), 0);
 
 	u64 now = bpf_ktime_get_ns();
 	u64 position = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS);

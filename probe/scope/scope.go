@@ -95,15 +95,22 @@ func Members(path string) ([]int, error) {
 		if err != nil || !entry.IsDir() {
 			return nil //nolint:nilerr // Cgroups come and go during the walk.
 		}
-		list, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
-		for field := range strings.FieldsSeq(string(list)) {
-			if pid, _ := strconv.Atoi(field); pid > 0 {
-				pids = append(pids, pid)
-			}
-		}
+		pids = append(pids, DirectMembers(dir)...)
 		return nil
 	})
 	return pids, err
+}
+
+// DirectMembers lists the processes of one cgroup; none if it is gone.
+func DirectMembers(path string) []int {
+	var pids []int
+	list, _ := os.ReadFile(filepath.Join(path, "cgroup.procs"))
+	for field := range strings.FieldsSeq(string(list)) {
+		if pid, _ := strconv.Atoi(field); pid > 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // Of returns a process's cgroup v2 path, relative to Root.

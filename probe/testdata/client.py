@@ -67,6 +67,18 @@ def do_exec():
     os.execv(sys.executable, sys.orig_argv)
 
 
+def do_become(pid):
+    """Carries on in a child that has the given, free, PID."""
+    import ctypes
+    import signal
+    wanted = ctypes.c_int(int(pid))
+    arguments = (ctypes.c_uint64 * 10)(0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(wanted), 1)
+    child = ctypes.PyDLL(None).syscall(435, arguments, ctypes.sizeof(arguments))  # clone3
+    assert child >= 0
+    if child:
+        sys.exit(os.waitpid(child, 0)[1])
+
+
 def do_gather(*ports):
     """Calls every port at once through memory BIOs, each from within a request to this process."""
     import asyncio

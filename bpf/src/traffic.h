@@ -1,77 +1,16 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The cgroup programs: they follow each socket from connect to release, report
-// handshakes, copy plain traffic and apply holds. They never change a byte.
+// The cgroup programs for packets: they report handshakes, copy plain traffic
+// and apply holds. They never change a byte.
 #pragma once
 
 #include "hold.h"
+#include "lifecycle.h"
 #include "packet.h"
-#include "ring.h"
 
-#define PASS 1
-#define REFUSE 0
-// A proxy takes up to three requests before the real opening.
-#define OPENING_TRIES 4
 #define TCP_ESTABLISHED 1
 // A write-off lasts only while the process keeps dialling the host this often.
 #define WRITE_OFF_PAUSE (250 * MILLISECOND)
 #define MAX_PACKET_CHUNKS 64
-
-static __always_inline int note_connect(struct bpf_sock_addr *call)
-{
-	if (call->protocol != IPPROTO_TCP)
-		return PASS;
-
-	struct task_struct *task = current_task();
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	struct socket_entry socket = {
-		.pid = pid_in_namespace(leader, pid_namespace),
-		.kernel_pid = BPF_CORE_READ(task, tgid),
-		.life = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(task, self_exec_id),
-		.fd_hint = BPF_CORE_READ(task, files, next_fd),
-		.tries = OPENING_TRIES,
-	};
-	struct process *process = bpf_map_lookup_elem(&processes, &socket.pid);
-	u64 cookie = bpf_get_socket_cookie(call);
-
-	if (!socket.pid || socket.pid == daemon_pid)
-		return PASS;
-	if (process && process->life == socket.life && process->excluded_until &&
-	    bpf_ktime_get_ns() < process->excluded_until)
-		return PASS;
-	if (bpf_map_update_elem(&sockets, &cookie, &socket, BPF_ANY))
-		count_loss(LOSS_TABLE_FULL);
-	return PASS;
-}
-
-SEC("cgroup/connect4")
-int on_connect4(struct bpf_sock_addr *call)
-{
-	return note_connect(call);
-}
-
-SEC("cgroup/connect6")
-int on_connect6(struct bpf_sock_addr *call)
-{
-	return note_connect(call);
-}
-
-SEC("cgroup/sock_release")
-int on_release(struct bpf_sock *sock)
-{
-	u64 cookie = bpf_get_socket_cookie(sock);
-	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
-
-	if (!socket)
-		return PASS;
-	if (socket->state == SOCKET_FRESH ? is_adopted(socket) : socket->state != SOCKET_IGNORED)
-		notify(RECORD_CLOSE, cookie, socket->flow.offset[SENT]);
-	if (socket->random)
-		bpf_map_delete_elem(&hellos, &(struct hello_key){socket->random, socket->pid});
-	if (socket->ticket)
-		bpf_map_delete_elem(&released, &cookie);
-	bpf_map_delete_elem(&sockets, &cookie);
-	return PASS;
-}
 
 static __always_inline u64 hash_words(u64 hash, const void *bytes, int size)
 {
@@ -149,6 +88,7 @@ static __noinline void announce_socket(struct __sk_buff *packet, struct socket_e
 	record->pid = socket->pid;
 	record->fd_hint = socket->fd_hint;
 	record->port = port;
+	record->local_port = packet->local_port;
 	record->state = socket->state;
 	record->inbound = socket->inbound;
 	record->unprobed = !ready && !socket->ticket;
@@ -273,8 +213,8 @@ int on_egress(struct __sk_buff *packet)
 	return PASS;
 }
 
-// Starts to follow a request to a port on which a model-calling process
-// listens, since it may carry a trace context.
+// Starts to follow a plain request to a listening port, since it may carry the
+// trace context of the model calls that it causes.
 static __always_inline struct socket_entry *follow_inbound(struct __sk_buff *packet, u64 cookie)
 {
 	struct listener_key key = {bpf_skb_cgroup_id(packet), packet->local_port};

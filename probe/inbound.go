@@ -1,0 +1,41 @@
+package probe
+
+import "github.com/agentopsd/agentopsd/bpf"
+
+// An agent server gets its first request before it calls a model, so every
+// server's plain requests are followed, but only this far.
+const (
+	inboundTrialBytes = 256 << 10
+	inboundChunkCost  = 4 << 10 // Counted for each chunk, so that small requests add up.
+)
+
+func listenerOf(record *bpf.CaptureSocketRecord) bpf.CaptureListenerKey {
+	return bpf.CaptureListenerKey{Cgroup: record.Cgroup, Port: uint64(record.LocalPort)}
+}
+
+// mayFollow accounts for a chunk of a request to the process, and reports
+// whether its requests are still followed.
+func (t *Tracer) mayFollow(p *process, size int) bool {
+	p.inboundBytes += uint64(max(size, inboundChunkCost))
+	if p.callsModels || p.inboundBytes <= inboundTrialBytes {
+		return true
+	}
+	t.unfollow(p)
+	return false
+}
+
+func (t *Tracer) follow(p *process, port uint16) {
+	key := bpf.CaptureListenerKey{Cgroup: p.cgroup, Port: uint64(port)}
+	p.ports[key] = true
+	t.put(t.kernel.Listeners, key, uint32(p.pid))
+}
+
+func (t *Tracer) unfollow(p *process) {
+	for key := range p.ports {
+		var owner uint32
+		if t.kernel.Listeners.Lookup(key, &owner) == nil && int(owner) == p.pid {
+			remove(t.kernel.Listeners, key)
+		}
+	}
+	clear(p.ports)
+}

@@ -1,0 +1,65 @@
+package probe
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/agentopsd/agentopsd/probe/scope"
+)
+
+// An agent starts its MCP servers before it dials anything, and no cgroup hook
+// sees an exec. So a small scope's own process list is polled: quickly for a
+// while after it changes, and otherwise with the tick.
+const (
+	memberPollInterval = 25 * time.Millisecond
+	memberPollPeriod   = 5 * time.Second
+	maxPolledMembers   = 128
+)
+
+type members struct {
+	known   []int
+	changed uint64
+}
+
+func (t *Tracer) watchMembers() {
+	pids := scope.DirectMembers(t.options.Cgroup)
+	if len(pids) > maxPolledMembers {
+		t.after(time.Minute, t.watchMembers)
+		return
+	}
+	for _, pid := range pids {
+		if !slices.Contains(t.members.known, pid) {
+			t.members.changed = t.now
+			t.considerServer(pid, pids)
+		}
+	}
+	t.members.known = pids
+	if t.now-t.members.changed < uint64(memberPollPeriod) {
+		t.after(memberPollInterval, t.watchMembers)
+	} else {
+		t.after(tickInterval, t.watchMembers)
+	}
+}
+
+// considerServer has the parent of a new process inspected, if it is in scope
+// and has given the process pipes.
+func (t *Tracer) considerServer(pid int, members []int) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return
+	}
+	stat, err := process.Stat()
+	if err != nil || !slices.Contains(members, stat.PPID) || !hasOwnPipes(pid, standardFiles(stat.PPID)) {
+		return
+	}
+	client := stat.PPID
+	if launcher := t.children[client]; launcher != nil {
+		client = launcher.parent.pid
+	}
+	if p := t.processOf(client, 0); p != nil {
+		p.hasPipes = true
+		t.inspect(p)
+	}
+}
