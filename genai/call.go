@@ -75,6 +75,12 @@ type Prompt struct {
 	TopP        *float64
 	Seed        *int64
 
+	TopK             *float64
+	FrequencyPenalty *float64
+	PresencePenalty  *float64
+	ChoiceCount      int64  // 0 if the request does not say.
+	OutputType       string // A gen_ai.output.type value, if the request asks for one.
+
 	PreviousResponseID string
 
 	// System is the system prompt, wherever the API puts it.
@@ -107,14 +113,18 @@ type Message struct {
 	// Digest covers text, tool calls and results. Key order, JSON escapes,
 	// cache markers and string-or-blocks form do not change it.
 	Digest Digest
+	// Text covers the text alone, as Reply.Text does. Zero if there is none.
+	Text Digest
 	// ToolCallIDs are digests (DigestOf) of the call ids it makes or answers.
 	ToolCallIDs []Digest
 }
 
 // Reply is the response side of a call.
 type Reply struct {
-	ID            string
-	Model         string
+	ID    string
+	Model string
+	// ServedModel is the model behind an Azure deployment, where a header names it.
+	ServedModel   string
 	FinishReasons []string
 	Text          Content
 	// ToolCalls are the tools that the client is asked to run, in order.

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/agentopsd/agentopsd/genai/jsonscan"
 )
 
@@ -95,7 +93,7 @@ type openValue struct {
 
 var anyValue = func() *jsonscan.Node[*valueHasher] {
 	n := &jsonscan.Node[*valueHasher]{
-		Key:   func(h *valueHasher, name []byte) { h.open[len(h.open)-1].key = Digest(xxh3.Hash(name)) },
+		Key:   func(h *valueHasher, name []byte) { h.open[len(h.open)-1].key = hashBytes(name) },
 		Text:  func(h *valueHasher, p []byte) { h.text.write(p) },
 		Atom:  func(h *valueHasher, atom []byte) { h.fold(jsonscan.KindAtom, atomDigest(atom)) },
 		Open:  (*valueHasher).enter,
@@ -146,10 +144,10 @@ func atomDigest(atom []byte) Digest {
 	if atom[0] <= '9' && bytes.ContainsAny(atom, ".eE") {
 		if f, err := strconv.ParseFloat(string(atom), 64); err == nil && math.Abs(f) < 1e21 {
 			var buffer [32]byte
-			return Digest(xxh3.Hash(strconv.AppendFloat(buffer[:0], f, 'f', -1, 64)))
+			return hashBytes(strconv.AppendFloat(buffer[:0], f, 'f', -1, 64))
 		}
 	}
-	return Digest(xxh3.Hash(atom))
+	return hashBytes(atom)
 }
 
 // mix combines two digests, in order.
@@ -159,3 +157,10 @@ func mix(a, b Digest) Digest {
 }
 
 func (d Digest) appendTo(p []byte) []byte { return binary.LittleEndian.AppendUint64(p, uint64(d)) }
+
+func (j *jsonBuilder) footprint() int {
+	if j.hasher != nil {
+		return 2*SampleLimit + 64*cap(j.hasher.open)
+	}
+	return cap(j.text.kept)
+}

@@ -16,7 +16,9 @@ type Options struct {
 // Decoder holds what connections share. Like its openers and their observers,
 // it belongs to one goroutine.
 type Decoder struct {
-	dropped func(reason string, n int)
+	dropped    func(reason string, n int)
+	background backgroundCalls
+	held       int // Bytes that the calls in flight hold.
 
 	mcp       mcpShared
 	retrieval retrievalShared
@@ -38,10 +40,10 @@ func (d *Decoder) Opener(sink Sink, content bool) exchange.Opener {
 }
 
 // Expire ends the background calls that nobody has asked about for a while.
-func (d *Decoder) Expire(now time.Time) {}
+func (d *Decoder) Expire(now time.Time) { d.background.expire(now) }
 
 // Close ends every background call. Call it after the last connection has closed.
-func (d *Decoder) Close() {}
+func (d *Decoder) Close() { d.background.close() }
 
 type opener struct {
 	*Decoder

@@ -1,5 +1,235 @@
 package genai
 
-import "github.com/agentopsd/agentopsd/exchange"
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
 
-func openModelCall(*opener, *exchange.Request) exchange.Observer { return nil }
+	"github.com/agentopsd/agentopsd/exchange"
+	scan "github.com/agentopsd/agentopsd/genai/jsonscan"
+)
+
+// openModelCall is the decoder of every model API.
+func openModelCall(o *opener, request *exchange.Request) exchange.Observer {
+	switch {
+	case request.Inbound, request.Protocol == exchange.Stdio, request.Protocol == exchange.NATS:
+		return nil
+	case request.Protocol == exchange.WebSocket:
+		return openSocket(o, request)
+	case request.Headless:
+		return newHTTPCall(o, request, headless(), route{})
+	}
+	if parked := o.background.polledBy(request); parked != nil {
+		h := newHTTPCall(o, request, parked.api, route{})
+		h.polls = true
+		return h
+	}
+	if request.Method != http.MethodPost {
+		return nil
+	}
+	if a, r := findAPI(request.Path); a != nil {
+		return newHTTPCall(o, request, a, r)
+	}
+	return nil
+}
+
+// httpCall observes an exchange that is one request and its reply.
+type httpCall struct {
+	modelCall
+	share
+	api    *api
+	route  route
+	prompt *prompt // While the request is being read.
+	event  event
+	now    time.Time
+
+	headless   bool
+	identified bool // The reply of a headless exchange has shown its API.
+	hasRequest bool
+	background bool
+	polls      bool // It asks about a background call, and is none itself.
+	reading    bool // A document of the reply is open.
+}
+
+var httpCalls = sync.Pool{New: func() any {
+	h := new(httpCall)
+	h.event.text, h.event.deliver = &h.reply.text, h.deliver
+	return h
+}}
+
+func newHTTPCall(o *opener, request *exchange.Request, a *api, r route) *httpCall {
+	h := httpCalls.Get().(*httpCall)
+	h.reset(o, newCall(request, a))
+	h.call.Prompt.Stream = r.stream
+	h.api, h.route, h.headless, h.identified = a, r, request.Headless, false
+	h.hasRequest, h.background, h.polls, h.reading = false, false, false, false
+	return h
+}
+
+func (h *httpCall) Response(_ time.Time, status int, header http.Header) {
+	h.call.Status = status
+	contentType := firstHeader(header, "Content-Type")
+	h.streamed = strings.Contains(contentType, "stream") && !strings.Contains(contentType, "octet") ||
+		strings.Contains(contentType, "ndjson") || h.call.Prompt.Stream
+	h.call.Reply.ServedModel = firstHeader(header, "X-Ms-Served-Model")
+	if readBedrockMeter(header, &h.reply.counts) {
+		h.reply.fresh, h.reply.closing = true, true
+	}
+}
+
+func (h *httpCall) Begin(side exchange.Side, at time.Time, name string) {
+	if side == exchange.Client {
+		if !h.hasRequest && !h.polls {
+			h.hasRequest = true
+			h.prompt = newPrompt(h.call, &h.size)
+			h.prompt.scanner.Reset(h.api.request, h.prompt)
+		}
+		return
+	}
+	e := &h.event
+	e.reset()
+	e.scanner.Reset(h.api.reply, e)
+	h.now, h.reading = at, true
+	if kind, failed := strings.CutPrefix(name, "exception:"); failed || name == "error" {
+		e.fail([]byte(kind))
+	}
+}
+
+func (h *httpCall) Write(side exchange.Side, at time.Time, p []byte) {
+	switch {
+	case side == exchange.Server && h.reading:
+		h.now = at
+		h.event.scanner.Write(p)
+	case side == exchange.Client && h.prompt != nil:
+		h.prompt.scanner.Write(p)
+	default:
+		return
+	}
+	if h.due(len(p)) && !h.hold(h.opener.Decoder, h.footprint()) {
+		h.Lost(side, at, exchange.ErrLimit)
+		h.event.parts, h.reply.calls = nil, nil
+	}
+}
+
+func (h *httpCall) footprint() int {
+	n := h.modelCall.footprint() + h.event.footprint()
+	if h.prompt != nil {
+		n += h.prompt.footprint()
+	}
+	return n
+}
+
+func (h *httpCall) deliver(e *event) {
+	if e.api != nil && !h.identified {
+		h.identified = true
+		h.call.identify(e.api)
+	}
+	if e.broken {
+		h.opener.dropped(dropMalformed, 1)
+		h.reply.lose()
+		return
+	}
+	h.streamed = h.streamed || h.reply.events > 0
+	h.apply(e, h.now)
+}
+
+func (h *httpCall) Finish(side exchange.Side, _ time.Time) {
+	switch {
+	case side == exchange.Client && h.prompt != nil:
+		h.endRequest(h.prompt.scanner.Finish())
+	case side == exchange.Server && h.reading:
+		h.reading = false
+		err := h.event.scanner.Finish()
+		// An error page or a keep-alive need not be JSON, but what starts as an object must be.
+		if err != nil && h.call.Status < 300 && h.event.scanner.InObject() {
+			h.opener.dropped(dropReason(err), 1)
+			h.loseEvent()
+		} else if h.event.failure != "" {
+			h.event.end()
+		}
+	}
+}
+
+func dropReason(err error) string {
+	if errors.Is(err, scan.ErrDepth) {
+		return dropNesting
+	}
+	return dropMalformed
+}
+
+// endRequest starts the call, if the request has shown itself to be one.
+func (h *httpCall) endRequest(err error) {
+	p, out := h.prompt, &h.call.Prompt
+	if h.route.model != "" && (out.Model == "" || h.api.maker != providerOpenAI) {
+		out.Model = h.route.model
+	}
+	isCall := p.hasInput || out.Model != ""
+	switch {
+	case h.headless:
+		isCall = identifyRequest(p)
+	case h.route.common:
+		isCall = out.Model != "" && (len(p.messages) > 0 || p.system.size > 0 || out.PreviousResponseID != "")
+	}
+	if h.api == bedrockInvoke {
+		h.call.Operation = invokeOperation(p)
+	}
+	h.background = p.background
+	h.call.Gap = h.call.Gap || err != nil
+	h.prompt = nil
+	h.finishPrompt(p)
+	h.hold(h.opener.Decoder, h.footprint())
+	if !isCall {
+		return
+	}
+	if errors.Is(err, scan.ErrDepth) || errors.Is(err, scan.ErrSyntax) {
+		h.opener.dropped(dropReason(err), 1)
+	}
+	h.start()
+}
+
+func (h *httpCall) Lost(side exchange.Side, _ time.Time, err error) {
+	switch {
+	case side == exchange.Server:
+		h.loseEvent()
+	case h.prompt != nil:
+		h.endRequest(err)
+	default:
+		h.call.Gap = true
+	}
+}
+
+func (h *httpCall) loseEvent() {
+	h.abandonEvent()
+	h.reply.lose()
+}
+
+// abandonEvent keeps the names from a document that will not be completed.
+func (h *httpCall) abandonEvent() {
+	if e := &h.event; h.reply.events == 0 {
+		setName(&h.call.Reply.ID, e.id)
+		setName(&h.call.Reply.Model, e.model)
+	}
+	h.reading = false
+	h.event.reset()
+}
+
+func (h *httpCall) End(at time.Time, err error) {
+	if h.prompt != nil {
+		h.endRequest(scan.ErrTruncated)
+	}
+	if h.reading {
+		h.abandonEvent()
+	}
+	if !h.hasRequest {
+		h.call.Prompt.Model = h.route.model
+		h.reply.headLost = h.reply.headLost || h.headless
+	}
+	if !h.opener.background.takes(h, at, err) {
+		h.end(at, err)
+	}
+	h.hold(h.opener.Decoder, 0)
+	h.reset(nil, nil)
+	httpCalls.Put(h)
+}

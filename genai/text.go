@@ -78,7 +78,7 @@ func (t *textBuilder) digest() Digest {
 	case t.size == 0:
 		return 0
 	case t.whole():
-		return Digest(xxh3.Hash(t.kept))
+		return hashBytes(t.kept)
 	}
 	return Digest(t.hasher.Sum64())
 }
@@ -119,3 +119,5 @@ func setName(name *string, p []byte) {
 		*name = wireString(p)
 	}
 }
+
+func hashBytes(p []byte) Digest { return Digest(xxh3.Hash(p)) }

@@ -26,7 +26,26 @@ type Usage struct {
 	Tokens
 	Source      Source
 	WebSearches int64
+	SearchUnits int64 // What Cohere bills a rerank by.
+	Media       MediaTokens
+	// Advisors are other models that the provider consulted. Their tokens are
+	// billed at their own prices and are not part of Tokens.
+	Advisors []ModelTokens
 	// ChargeUSD is the provider's own statement of the cost, as a decimal
 	// number; empty if it made none.
 	ChargeUSD string
+}
+
+// MediaTokens are the parts of Tokens that some models price apart from text.
+type MediaTokens struct {
+	AudioInput     int64 // Includes AudioCacheRead.
+	AudioCacheRead int64
+	AudioOutput    int64
+	ImageOutput    int64
+}
+
+// ModelTokens are the tokens of a named model.
+type ModelTokens struct {
+	Model string
+	Tokens
 }

@@ -138,7 +138,8 @@ func (n *Node[T]) Around(before, after func(T)) *Node[T] {
 }
 
 // Merge reads whatever one of the nodes reads, as for a member that is either
-// a string or an array. Where two have the same callback, the first wins.
+// a string or an array. Where two have a Short or an Atom callback, both are
+// called; of the other callbacks, the first wins.
 // At most one of the nodes that meet at any place may contain itself.
 func Merge[T any](nodes ...*Node[T]) *Node[T] {
 	var merged *Node[T]
@@ -161,8 +162,8 @@ func merge[T any](a, b *Node[T]) *Node[T] {
 		m.add(f.name, f.node)
 	}
 	m.Other, m.Element = merge(a.Other, b.Other), merge(a.Element, b.Element)
-	m.Key, m.Raw, m.Atom = either(a.Key, b.Key), either(a.Raw, b.Raw), either(a.Atom, b.Atom)
-	m.Text, m.Short = either(a.Text, b.Text), either(a.Short, b.Short)
+	m.Key, m.Raw, m.Text = either(a.Key, b.Key), either(a.Raw, b.Raw), either(a.Text, b.Text)
+	m.Short, m.Atom = chain(a.Short, b.Short), chain(a.Atom, b.Atom)
 	m.Open, m.Close = either(a.Open, b.Open), either(a.Close, b.Close)
 	return &m
 }
@@ -172,6 +173,16 @@ func either[T, A any](first, second func(T, A)) func(T, A) {
 		return first
 	}
 	return second
+}
+
+func chain[T any](first, second func(T, []byte)) func(T, []byte) {
+	if first == nil || second == nil {
+		return either(first, second)
+	}
+	return func(state T, p []byte) {
+		first(state, p)
+		second(state, p)
+	}
 }
 
 func (n *Node[T]) add(name string, child *Node[T]) {

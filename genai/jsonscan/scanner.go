@@ -9,7 +9,10 @@
 // not checked, and several top-level values may follow each other.
 package jsonscan
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 const (
 	// MaxDepth bounds the nesting of objects and arrays.
@@ -83,6 +86,12 @@ func (s *Scanner[T]) Write(p []byte) {
 
 // Err is the error that stopped the scan, if any.
 func (s *Scanner[T]) Err() error { return s.err }
+
+// InObject reports whether the scan stands inside an object that it reads. After
+// an error, that tells a broken document from one that never was JSON.
+func (s *Scanner[T]) InObject() bool {
+	return slices.ContainsFunc(s.stack, func(f frame[T]) bool { return f.kind == KindObject })
+}
 
 // Finish ends the document and reports whether it was whole.
 func (s *Scanner[T]) Finish() error {

@@ -1,0 +1,120 @@
+package genai
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentopsd/agentopsd/exchange"
+)
+
+const (
+	maxBackgroundCalls = 1024
+	// backgroundPatience is how long a call waits for the next question about it.
+	backgroundPatience = time.Hour
+	// maxBackgroundHistory bounds the messages that a waiting call keeps: the newest.
+	maxBackgroundHistory = 256
+)
+
+// backgroundCalls are the calls that a provider has accepted and will finish
+// later. Each ends with the first reply that has its result, on any connection,
+// so it is one call however often it is fetched.
+type backgroundCalls struct {
+	waiting []*backgroundCall // Oldest first.
+}
+
+type backgroundCall struct {
+	opener   *opener
+	api      *api
+	call     *Call
+	lastSeen time.Time
+}
+
+// polledBy returns the call that a request fetches or cancels, if any.
+func (b *backgroundCalls) polledBy(request *exchange.Request) *backgroundCall {
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	target, cancels := strings.CutSuffix(strings.TrimSuffix(request.Path, "/"), "/cancel")
+	if request.Method != http.MethodGet && !cancels {
+		return nil
+	}
+	return b.find(request.Host, path.Base(target))
+}
+
+func (b *backgroundCalls) find(host, id string) *backgroundCall {
+	for _, w := range b.waiting {
+		if w.call.Reply.ID == id && (w.call.Host == host || host == "" || w.call.Host == "") {
+			return w
+		}
+	}
+	return nil
+}
+
+// takes reports whether the exchange began or asked about a background call,
+// in which case it is not to be reported as a call of its own.
+func (b *backgroundCalls) takes(h *httpCall, at time.Time, err error) bool {
+	c, r := h.call, &h.reply
+	// Without headers, a stored response with no request before it is a fetch.
+	fetches := h.polls || h.headless && !h.hasRequest && !h.streamed &&
+		(c.API == openAIResponses.name || c.API == geminiInteractions.name)
+	if fetches {
+		if w := b.find(c.Host, c.Reply.ID); w != nil {
+			b.update(w, h, at, err)
+		}
+		return true
+	}
+	accepted := r.unfinished && (h.background || !h.streamed && err == nil)
+	if !h.started || !accepted || c.Reply.ID == "" || r.failure != "" {
+		return false
+	}
+	if len(b.waiting) == maxBackgroundCalls {
+		b.giveUp(b.waiting[0])
+	}
+	if extra := len(c.Prompt.Messages) - maxBackgroundHistory; extra > 0 {
+		c.Prompt.Messages = slices.Clone(c.Prompt.Messages[extra:])
+	}
+	b.waiting = append(b.waiting, &backgroundCall{opener: h.opener, api: h.api, call: c, lastSeen: at})
+	return true
+}
+
+func (b *backgroundCalls) update(w *backgroundCall, poll *httpCall, at time.Time, err error) {
+	w.lastSeen = at
+	if !poll.reply.finished {
+		return
+	}
+	b.remove(w)
+	w.call.Reply, poll.call = poll.call.Reply, w.call
+	poll.settle(at, err)
+	if w.call.Usage.Source != Reported { // The prompt that an estimate needs is gone.
+		w.call.Usage = Usage{Source: Missing}
+	}
+	w.opener.sink.CallEnded(w.call)
+}
+
+func (b *backgroundCalls) remove(w *backgroundCall) {
+	b.waiting = slices.DeleteFunc(b.waiting, func(other *backgroundCall) bool { return other == w })
+}
+
+func (b *backgroundCalls) giveUp(w *backgroundCall) {
+	b.remove(w)
+	w.call.End, w.call.Usage.Source = w.lastSeen, Missing
+	w.opener.dropped(dropBackground, 1)
+	w.opener.sink.CallEnded(w.call)
+}
+
+func (b *backgroundCalls) expire(now time.Time) {
+	for _, w := range slices.Clone(b.waiting) {
+		if now.Sub(w.lastSeen) > backgroundPatience {
+			b.giveUp(w)
+		}
+	}
+}
+
+func (b *backgroundCalls) close() {
+	for len(b.waiting) > 0 {
+		b.giveUp(b.waiting[0])
+	}
+}

@@ -1,0 +1,162 @@
+package genai
+
+import (
+	"net/url"
+	"strings"
+
+	scan "github.com/agentopsd/agentopsd/genai/jsonscan"
+)
+
+// geminiGenerate is generateContent on the Gemini API and on Vertex, and inside
+// the wrapper of Code Assist.
+var geminiGenerate = &api{
+	name:      "gemini.generate",
+	operation: GenerateContent,
+	maker:     providerGemini,
+	match: func(path string) (route, bool) {
+		model, method := googleMethod(path)
+		stream := method == "streamGenerateContent"
+		return route{model: model, stream: stream}, stream || method == "generateContent"
+	},
+	request: geminiRequest,
+	reply:   eventRoot(geminiReply),
+}
+
+// googleMethod splits a path that ends in "/models/MODEL:METHOD". The model is
+// empty where the method belongs to something else.
+func googleMethod(path string) (model, method string) {
+	slash := strings.LastIndexByte(path, '/')
+	last, err := url.PathUnescape(path[slash+1:])
+	colon := strings.LastIndexByte(last, ':')
+	if err != nil || colon < 0 {
+		return "", ""
+	}
+	if parent := path[:max(slash, 0)]; strings.HasSuffix(parent, "odels") || strings.HasSuffix(parent, "/endpoints") {
+		model = wireString([]byte(last[:colon]))
+	}
+	return model, last[colon+1:]
+}
+
+// protoObject is scan.Object for protobuf's JSON, where a request may spell any
+// member in camel case or with underscores.
+func protoObject(fields promptFields) *promptNode {
+	both := promptFields{}
+	for name, n := range fields {
+		var snake strings.Builder
+		for _, r := range name {
+			if r >= 'A' && r <= 'Z' {
+				snake.WriteByte('_')
+				r += 'a' - 'A'
+			}
+			snake.WriteRune(r)
+		}
+		both[name], both[snake.String()] = n, n
+	}
+	return scan.Object(both)
+}
+
+// ofKind gives the open part its kind, where a member's name tells it.
+func ofKind[T blockReader](kind partKind, n *scan.Node[T]) *scan.Node[T] {
+	return n.Around(func(r T) { r.current().kind = kind }, nil)
+}
+
+func geminiPart[T blockReader]() *scan.Node[T] {
+	return scan.Object(scan.Fields[T]{
+		"text": blockText[T](),
+		"thought": scan.Bool(func(r T, thought bool) {
+			if p := r.current(); thought && p.kind == partOther {
+				p.kind = partThought
+			}
+		}),
+	})
+}
+
+func geminiCall[T blockReader]() *scan.Node[T] {
+	return ofKind(partCall, scan.Object(scan.Fields[T]{"id": partID[T](), "name": partName[T](), "args": partArguments[T]()}))
+}
+
+var (
+	geminiAttachments = protoObject(promptFields{
+		"inlineData": scan.Object(promptFields{"data": attachment}),
+		"fileData":   protoObject(promptFields{"fileUri": attachment}),
+	})
+
+	geminiContent = scan.Object(promptFields{
+		"role": messageRole,
+		"parts": oneOrMany(asPart(scan.Merge(geminiPart[*prompt](), geminiAttachments, protoObject(promptFields{
+			"functionCall": geminiCall[*prompt](),
+			"functionResponse": ofKind(partResult, scan.Object(promptFields{
+				"id":       partID[*prompt](),
+				"name":     partName[*prompt](),
+				"response": partArguments[*prompt](),
+				"parts":    scan.Array(geminiAttachments),
+			})),
+		})))),
+	})
+
+	geminiBody = protoObject(promptFields{
+		"contents":          textOrHistory(asMessage(geminiContent)),
+		"systemInstruction": scan.Merge(systemText, scan.Object(promptFields{"parts": oneOrMany(scan.Object(promptFields{"text": systemText}))})),
+		"tools":             toolDefinitions,
+		"generationConfig":  geminiSettings,
+		"sessionId":         sessionID,
+	})
+	geminiSettings = protoObject(promptFields{
+		"maxOutputTokens":  maxTokens,
+		"temperature":      temperature,
+		"topP":             topP,
+		"topK":             topK,
+		"seed":             seed,
+		"candidateCount":   choiceCount,
+		"frequencyPenalty": frequencyPenalty,
+		"presencePenalty":  presencePenalty,
+		"responseMimeType": outputType,
+	})
+
+	geminiRequest = scan.Merge(geminiBody, scan.Object(promptFields{"model": geminiModel, "request": geminiBody}))
+	geminiModel   = scan.Short(func(p *prompt, name []byte) {
+		p.call.Prompt.Model = strings.TrimPrefix(wireString(name), "models/")
+	})
+)
+
+var (
+	geminiOutputPart = scan.Merge(geminiPart[*event](), scan.Object(eventFields{
+		"functionCall":   scan.Merge(geminiCall[*event](), scan.Object(eventFields{"partialArgs": partArguments[*event]()})),
+		"inlineData":     scan.Raw(func(e *event, _ []byte) { e.hasOutput = true }),
+		"executableCode": providerTool("code_execution"),
+	})).Around((*event).beginPart, func(e *event) {
+		// Vertex can stream a call's arguments in later parts that have no name.
+		if e.part.kind == partCall && len(e.part.name) == 0 {
+			e.part.kind = partDelta
+		}
+		e.endPart()
+	})
+
+	geminiUsage = scan.Merge(countsAt(map[string]count{
+		"promptTokenCount":        inputCount,
+		"toolUsePromptTokenCount": toolPromptCount,
+		"cachedContentTokenCount": cacheReadCount,
+		"candidatesTokenCount":    outputCount,
+		"thoughtsTokenCount":      extraReasoning,
+		"totalTokenCount":         totalCount,
+	}), scan.Object(eventFields{
+		"promptTokensDetails":     labelledCounts("modality", "tokenCount", map[string]count{"AUDIO": audioInputCount}),
+		"cacheTokensDetails":      labelledCounts("modality", "tokenCount", map[string]count{"AUDIO": audioCacheCount}),
+		"candidatesTokensDetails": labelledCounts("modality", "tokenCount", map[string]count{"AUDIO": audioOutputCount, "IMAGE": imageOutputCount}),
+	})).Around(func(e *event) { e.wholeCounts = true }, nil)
+
+	geminiResponse = scan.Object(eventFields{
+		"responseId":                 replyID,
+		"modelVersion":               replyModel,
+		"usageMetadata":              geminiUsage,
+		"promptFeedback.blockReason": finishReason,
+		"candidates": scan.Array(scan.Object(eventFields{
+			"content.parts":                      scan.Array(geminiOutputPart),
+			"finishReason":                       finishReason,
+			"groundingMetadata.webSearchQueries": providerTool("google_search"),
+			"urlContextMetadata.urlMetadata":     providerTool("url_context"),
+		})),
+	})
+
+	geminiReply = scan.Merge(geminiResponse, scan.Object(eventFields{"response": geminiResponse}))
+)

@@ -1,0 +1,151 @@
+package genai
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/agentopsd/agentopsd/exchange"
+)
+
+// The reasons given to Options.Dropped.
+const (
+	dropNesting    = "json_nesting"
+	dropMalformed  = "json_malformed"
+	dropToolCalls  = "too_many_tool_calls"
+	dropMemory     = "memory_limit"
+	dropBackground = "background_unfinished"
+)
+
+// modelCall takes one Call from its request to the sink, over any transport.
+type modelCall struct {
+	opener *opener
+	call   *Call
+	size   promptSize
+	reply  reply
+
+	started  bool
+	streamed bool // The reply is a stream, which has to say that it is complete.
+}
+
+func newCall(request *exchange.Request, a *api) *Call {
+	return &Call{
+		API:       a.name,
+		Operation: a.operation,
+		Provider:  providerOf(request, a),
+		Host:      wireString([]byte(request.Host)),
+		Port:      request.Port,
+		Start:     request.Start,
+		Context:   contextOf(request.Header),
+	}
+}
+
+func (m *modelCall) reset(o *opener, call *Call) {
+	m.opener, m.call, m.started, m.streamed = o, call, false, false
+	m.size.reset()
+	m.reply.reset()
+}
+
+func (m *modelCall) footprint() int {
+	return 64*len(m.call.Prompt.Messages) + m.size.footprint() + m.reply.footprint()
+}
+
+func (m *modelCall) finishPrompt(p *prompt) {
+	if p.truncated {
+		m.call.Gap = true
+		m.opener.dropped(dropToolCalls, 1)
+	}
+	p.finish(m.opener.content)
+}
+
+func (m *modelCall) start() {
+	m.started = true
+	m.opener.sink.CallStarted(m.call)
+	if m.opener.content {
+		return
+	}
+	p := &m.call.Prompt
+	p.Task.Sample, p.UserText.Sample = nil, nil
+	for i := range p.Results {
+		result := &p.Results[i]
+		if result.Content.Sample = nil; result.Call != nil {
+			call := *result.Call
+			call.Arguments.Sample = nil
+			result.Call = &call
+		}
+	}
+}
+
+func (m *modelCall) apply(e *event, at time.Time) {
+	if e.hasOutput && m.streamed && m.call.FirstChunk.IsZero() {
+		m.call.FirstChunk = at
+	}
+	m.reply.apply(e, &m.call.Reply)
+}
+
+// end reports the call. One whose request did not show it to be a model call is
+// reported only if its reply has token counts.
+func (m *modelCall) end(at time.Time, err error) {
+	if !m.started {
+		if c := &m.reply.counts; !c.hasInput() && !c.hasOutput() {
+			return
+		}
+		m.start()
+	}
+	m.settle(at, err)
+	m.opener.sink.CallEnded(m.call)
+}
+
+// settle fills in the reply, the error and the usage.
+func (m *modelCall) settle(at time.Time, err error) {
+	c, r := m.call, &m.reply
+	if lostByCapture(err) {
+		r.lose()
+	}
+	if r.truncated {
+		m.opener.dropped(dropToolCalls, 1)
+	}
+	c.End, c.Gap = at, c.Gap || r.gap || r.truncated
+	if r.vectors && c.Operation == TextCompletion { // A Bedrock profile does not tell what its model is.
+		c.Operation = Embeddings
+	}
+	c.Usage = r.usage()
+	if searches := r.fill(&c.Reply); !r.counts.has(webSearchCount) {
+		c.Usage.WebSearches = searches
+	}
+
+	complete := r.last || r.closing || err == nil && (r.finished || !m.streamed && !r.gap)
+	switch {
+	case c.Status >= 300:
+		c.Error = strconv.Itoa(c.Status)
+	case r.failure != "":
+		c.Error, complete = r.failure, r.closing
+	case !complete && !r.finished && !r.gap:
+		c.Error = brokenOff(err)
+	}
+	if c.Error != "" && r.recognised && len(c.Reply.FinishReasons) == 0 {
+		c.Reply.FinishReasons = []string{"error"}
+	}
+	c.Usage.Source = m.source(complete)
+	if c.Usage.Source == Estimated || c.Usage.Source == Partial {
+		m.estimate(&c.Usage)
+	}
+}
+
+func (m *modelCall) source(complete bool) Source {
+	c, r := m.call, &m.reply
+	counted := r.counts.hasInput() || r.counts.hasOutput()
+	produced := r.text.size > 0 || len(r.calls) > 0 || r.thought > 0
+	switch {
+	case r.countsAreFinal(complete):
+		return Reported
+	case !counted && (c.Status >= 300 || r.failure != "" && !produced):
+		return Missing
+	case !counted && r.unfinished && !m.streamed:
+		return Missing
+	case complete && !c.Gap && (counted || r.recognised):
+		return Estimated
+	case counted || r.recognised || c.Status > 0 && (r.gap || !complete):
+		return Partial
+	}
+	return Missing
+}

@@ -1,0 +1,15 @@
+package genai
+
+import scan "github.com/agentopsd/agentopsd/genai/jsonscan"
+
+// openAICompletions is OpenAI's text completions, and Mistral's fill-in-the-middle.
+var openAICompletions = &api{
+	name:      "openai.completions",
+	operation: TextCompletion,
+	maker:     providerOpenAI,
+	match:     openAIPath("/completions", true),
+	request:   scan.Merge(settings, scan.Object(promptFields{"prompt": plainInput, "n": choiceCount})),
+	reply:     eventRoot(completionsReply),
+}
+
+var completionsReply = choicesReply(scan.Merge(chatChoice, scan.Object(eventFields{"text": replyText.Around(nil, chatPiece)})))

@@ -1,0 +1,15 @@
+package genai
+
+import scan "github.com/agentopsd/agentopsd/genai/jsonscan"
+
+// openAIEmbeddings is OpenAI's embeddings, and that of every compatible server.
+var openAIEmbeddings = &api{
+	name:      "openai.embeddings",
+	operation: Embeddings,
+	maker:     providerOpenAI,
+	match:     openAIPath("/embeddings", true),
+	request:   scan.Object(promptFields{"model": requestModel, "input": plainInput}),
+	reply:     eventRoot(embeddingsReply),
+}
+
+var embeddingsReply = scan.Object(eventFields{"id": replyID, "model": replyModel, "data": vectors, "usage": openAIUsage})
