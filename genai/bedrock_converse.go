@@ -38,7 +38,7 @@ var (
 		"system":     systemBlocks,
 		"toolConfig": toolDefinitions,
 		"inferenceConfig": scan.Object(promptFields{
-			"maxTokens": maxTokens, "max_new_tokens": maxTokens, "temperature": temperature, "topP": topP, "topK": topK,
+			"maxTokens": maxTokens, "max_new_tokens": maxTokens, "temperature": temperature, "topP": topP, "topK": topKSetting,
 		}),
 		"outputConfig.textFormat.type": outputType,
 		"messages": history(scan.Object(promptFields{

@@ -67,7 +67,7 @@ var (
 		"preamble":        systemText,
 		"conversation_id": sessionID,
 		"p":               topP,
-		"k":               topK,
+		"k":               topKSetting,
 		"chat_history": history(scan.Object(promptFields{
 			"role":         messageRole,
 			"message":      messageText,

@@ -105,7 +105,7 @@ var (
 		"maxOutputTokens":  maxTokens,
 		"temperature":      temperature,
 		"topP":             topP,
-		"topK":             topK,
+		"topK":             topKSetting,
 		"seed":             seed,
 		"candidateCount":   choiceCount,
 		"frequencyPenalty": frequencyPenalty,

@@ -45,7 +45,7 @@ func streamsByDefault(match func(string) (route, bool)) func(string) (route, boo
 
 var (
 	ollamaSettings = scan.Merge(settings, scan.Object(promptFields{
-		"options": scan.Object(promptFields{"num_predict": maxTokens, "temperature": temperature, "top_p": topP, "top_k": topK, "seed": seed}),
+		"options": scan.Object(promptFields{"num_predict": maxTokens, "temperature": temperature, "top_p": topP, "top_k": topKSetting, "seed": seed}),
 		"format":  outputType,
 	}))
 

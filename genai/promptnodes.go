@@ -12,7 +12,7 @@ var (
 	maxTokens    = scan.Int(func(p *prompt, n int64) { p.call.Prompt.MaxTokens = &n })
 	temperature  = scan.Float(func(p *prompt, f float64) { p.call.Prompt.Temperature = &f })
 	topP         = scan.Float(func(p *prompt, f float64) { p.call.Prompt.TopP = &f })
-	topK         = scan.Float(func(p *prompt, f float64) { p.call.Prompt.TopK = &f })
+	topKSetting  = scan.Float(func(p *prompt, f float64) { p.call.Prompt.TopK = &f })
 	seed         = scan.Int(func(p *prompt, n int64) { p.call.Prompt.Seed = &n })
 	choiceCount  = scan.Int(func(p *prompt, n int64) { p.call.Prompt.ChoiceCount = n })
 
@@ -45,7 +45,7 @@ var (
 		"max_tokens":        maxTokens,
 		"temperature":       temperature,
 		"top_p":             topP,
-		"top_k":             topK,
+		"top_k":             topKSetting,
 		"seed":              seed,
 		"frequency_penalty": frequencyPenalty,
 		"presence_penalty":  presencePenalty,
