@@ -8,26 +8,44 @@ import (
 	"reflect"
 
 	"github.com/agentopsd/agentopsd/alert"
+	"github.com/agentopsd/agentopsd/conversation"
 	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/ledger"
+	"github.com/agentopsd/agentopsd/metrics"
 	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/probe"
+	"github.com/agentopsd/agentopsd/quota"
+	"github.com/agentopsd/agentopsd/spanbuild"
 	"github.com/agentopsd/agentopsd/workload"
 )
 
 // Config is the whole file. Each section belongs to the package that uses it.
 type Config struct {
-	Workloads workload.Config `yaml:"workloads"`
-	Prices    price.Config    `yaml:"prices"`
-	Guard     guard.Config    `yaml:"guard"`
-	Alerts    alert.Config    `yaml:"alerts"`
+	Capture       probe.Config        `yaml:"capture"`
+	Workloads     workload.Config     `yaml:"workloads"`
+	Prices        price.Config        `yaml:"prices"`
+	Conversations conversation.Config `yaml:"conversations"`
+	Traces        spanbuild.Config    `yaml:"traces"`
+	Metrics       metrics.Config      `yaml:"metrics"`
+	Guard         guard.Config        `yaml:"guard"`
+	Alerts        alert.Config        `yaml:"alerts"`
+	Ledger        ledger.Config       `yaml:"ledger"`
+	Quota         quota.Config        `yaml:"quota"`
 }
 
 // Default is what an empty file means.
 func Default() Config {
 	return Config{
-		Workloads: workload.DefaultConfig(),
-		Prices:    price.DefaultConfig(),
-		Guard:     guard.DefaultConfig(),
-		Alerts:    alert.DefaultConfig(),
+		Capture:       probe.DefaultConfig(),
+		Workloads:     workload.DefaultConfig(),
+		Prices:        price.DefaultConfig(),
+		Conversations: conversation.DefaultConfig(),
+		Traces:        spanbuild.DefaultConfig(),
+		Metrics:       metrics.DefaultConfig(),
+		Guard:         guard.DefaultConfig(),
+		Alerts:        alert.DefaultConfig(),
+		Ledger:        ledger.DefaultConfig(),
+		Quota:         quota.DefaultConfig(),
 	}
 }
 

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentopsd/agentopsd/config"
+	"github.com/agentopsd/agentopsd/probe"
+)
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Check that this machine can run agentopsd", Args: cobra.NoArgs}
+	var configFile string
+	configFlag(cmd, &configFile)
+	cmd.RunE = func(*cobra.Command, []string) (err error) {
+		checks := probe.Preflight()
+		if configFile != "" {
+			_, err := config.Load(configFile)
+			checks = append(checks, probe.Check{Name: "configuration", Err: err})
+		}
+		for _, check := range checks {
+			if check.Err == nil {
+				fmt.Println("ok  ", check.Name)
+			} else {
+				fmt.Println("FAIL", check.Err)
+				err = errors.New("not ready to run")
+			}
+		}
+		return err
+	}
+	return cmd
+}

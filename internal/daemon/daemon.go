@@ -1,0 +1,141 @@
+// Package daemon joins the stages into a running agent.
+package daemon
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/agentopsd/agentopsd/config"
+	"github.com/agentopsd/agentopsd/internal/control"
+	"github.com/agentopsd/agentopsd/ledger"
+	"github.com/agentopsd/agentopsd/metrics"
+	"github.com/agentopsd/agentopsd/probe"
+	"github.com/agentopsd/agentopsd/quota"
+	"github.com/agentopsd/agentopsd/workload/kube"
+)
+
+// flushTimeout bounds how long an unreachable back end can delay the exit.
+const flushTimeout = 10 * time.Second
+
+// Options are the flags that `run` and `serve` share.
+type Options struct {
+	ConfigFile string
+	DataDir    string
+	Listen     string // Empty for no HTTP server.
+	Enforce    bool
+	Version    string
+	Logger     *slog.Logger
+}
+
+type daemon struct {
+	Options
+	file    *config.File
+	config  config.Config // As it was at the start.
+	metrics *metrics.Metrics
+	drops   drops
+	started time.Time
+
+	// These are set by `run` and `serve` before start.
+	cgroup  string
+	node    *kube.Node // Nil outside Kubernetes.
+	console io.Writer  // Nil for no line for each call.
+
+	stages      *stages
+	ledger      *ledger.Ledger
+	meter       *quota.Shared
+	tracer      *probe.Tracer
+	captured    chan struct{} // Closed when capture has ended.
+	configError atomic.Pointer[error]
+	closers     []func(context.Context) error
+}
+
+// prepare checks all that can be checked before anything is created.
+func prepare(options Options) (*daemon, error) {
+	file, settings, err := config.Open(options.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	if err := probe.Ready(); err != nil {
+		return nil, err
+	}
+	limitMemory()
+	// Unhandled, it would end the daemon when whatever reads its log goes away.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	d := &daemon{
+		Options: options, file: file, config: settings,
+		metrics: metrics.New(settings.Metrics), started: time.Now(), captured: make(chan struct{}),
+	}
+	return d, nil
+}
+
+// start begins to observe d.cgroup. Call stop whatever it returns.
+func (d *daemon) start() error {
+	listener, err := d.listen()
+	if err != nil {
+		return err
+	}
+	if err := d.buildStages(); err != nil {
+		return err
+	}
+	if err := d.capture(); err != nil {
+		return err
+	}
+	if server, err := control.Listen(d.DataDir, d.answer); err != nil {
+		d.Logger.Warn("no control socket: status and breakers will not reach this daemon", "error", err)
+	} else {
+		d.onStop(func(context.Context) error { return server.Close() })
+	}
+	if listener != nil {
+		d.serveHTTP(listener)
+	}
+	return nil
+}
+
+func (d *daemon) capture() (err error) {
+	d.tracer, err = probe.Start(probe.Options{
+		Cgroup: d.cgroup, Config: d.config.Capture, Admit: d.stages.resolver.Admit, Logger: d.Logger,
+	}, d.stages)
+	if err != nil {
+		return err
+	}
+	d.stages.enforcer.tracer = d.tracer
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer close(d.captured)
+		if err := d.tracer.Run(ctx); err != nil {
+			d.Logger.Error("capture failed", "error", err)
+		}
+	}()
+	d.onStop(func(context.Context) error {
+		cancel()
+		<-d.captured
+		return d.tracer.Close()
+	})
+	return nil
+}
+
+// onStop registers a step of stop, which runs them last to first: a stage is
+// built after those that it feeds, and so is flushed before them.
+func (d *daemon) onStop(step func(context.Context) error) {
+	d.closers = append(d.closers, step)
+}
+
+func (d *daemon) stop() {
+	for _, step := range slices.Backward(d.closers) {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		if err := step(ctx); err != nil {
+			d.Logger.Warn("unclean shutdown", "error", err)
+		}
+		cancel()
+	}
+	for _, drop := range d.drops.list() {
+		d.Logger.Warn("data was dropped", "stage", drop.Stage, "reason", drop.Reason, "count", drop.Count)
+	}
+}

@@ -1,0 +1,43 @@
+package daemon
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/agentopsd/agentopsd/internal/control"
+)
+
+// drops tallies losses for `status` and the closing log, which work without Prometheus.
+type drops struct {
+	mu     sync.Mutex
+	counts map[[2]string]control.Drop
+}
+
+// dropped returns the function through which a stage counts its losses, on any goroutine.
+func (d *daemon) dropped(stage string) func(reason string, n int) {
+	export := d.metrics.Dropped(stage)
+	return func(reason string, n int) {
+		export(reason, n)
+		d.drops.add(stage, reason, n)
+	}
+}
+
+func (d *drops) add(stage, reason string, n int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.counts == nil {
+		d.counts = map[[2]string]control.Drop{}
+	}
+	key := [2]string{stage, reason}
+	d.counts[key] = control.Drop{Stage: stage, Reason: reason, Count: d.counts[key].Count + n}
+}
+
+func (d *drops) list() []control.Drop {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.SortedFunc(maps.Values(d.counts), func(a, b control.Drop) int {
+		return cmp.Or(cmp.Compare(a.Stage, b.Stage), cmp.Compare(a.Reason, b.Reason))
+	})
+}

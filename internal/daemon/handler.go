@@ -1,0 +1,105 @@
+package daemon
+
+import (
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/agentopsd/agentopsd/alert"
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/internal/control"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/probe"
+	"github.com/agentopsd/agentopsd/tlsparse"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+// maxBlindSpots is how many of the latest `status` lists.
+const maxBlindSpots = 256
+
+// stages is the probe.Handler. It belongs to the capture goroutine.
+type stages struct {
+	log      *slog.Logger
+	resolver *workload.Resolver
+	budget   *tlsparse.Budget
+	decoder  *genai.Decoder
+	prices   *price.Table
+	tracker  *conversation.Tracker
+	guard    *guard.Guard
+	alerts   *alert.Notifier
+	enforcer enforcer
+
+	blindSpots *simplelru.LRU[control.BlindSpot, control.BlindSpot]
+	blindSinks []func(identity *workload.Identity, host, reason string)
+	dropped    func(reason string, n int)
+	panics     firewall
+
+	started  time.Time
+	lastTick atomic.Int64 // A time.Duration since started, for any goroutine.
+}
+
+func (s *stages) ProcessSeen(pid int) { s.guard.ProcessSeen(s.resolver.Seen(pid)) }
+
+func (s *stages) ProcessGone(pid int) {
+	s.guard.ProcessGone(pid)
+	s.resolver.Gone(pid)
+}
+
+func (s *stages) Open(c *probe.Conn) probe.Stream {
+	identity := s.resolver.Lookup(c.PID)
+	sink := s.tracker.Sink(conversation.Origin{Identity: identity.Current, Connection: c.ID, Remote: c.Remote})
+	return &stream{firewall: &s.panics, parser: tlsparse.NewConn(tlsparse.Options{
+		Budget: s.budget, Owner: c.PID,
+		Stdio: c.Transport == probe.Stdio, TLS: c.Transport == probe.TLS,
+		Midstream: c.Midstream, ServerName: c.ServerName, Remote: c.Remote,
+	}, s.decoder.Opener(sink, identity.CaptureContent))}
+}
+
+func (s *stages) Blind(spot probe.BlindSpot) {
+	identity := s.resolver.Lookup(spot.PID)
+	key := control.BlindSpot{Workload: workloadName(identity), Host: spot.Host, Reason: spot.Reason}
+	entry, known := s.blindSpots.Get(key)
+	if !known {
+		entry = key
+		s.log.Warn("calls to a provider cannot be read", "workload", key.Workload, "host", key.Host, "reason", key.Reason)
+	}
+	entry.Connections++
+	entry.Last = time.Now()
+	s.blindSpots.Add(key, entry)
+	for _, sink := range s.blindSinks {
+		sink(identity, spot.Host, spot.Reason)
+	}
+}
+
+func (s *stages) Dropped(reason string, n int) { s.dropped(reason, n) }
+
+func (s *stages) Tick(now time.Time) {
+	s.panics.protect(func() {
+		s.guard.Tick(now)
+		s.decoder.Expire(now)
+		s.tracker.Tick(now)
+		s.lastTick.Store(int64(time.Since(s.started)))
+	})
+}
+
+// enforcer closes the pipeline's one cycle: the guard exists before the tracer
+// that it acts through. Holds that are asked for earlier are renewed at the first tick.
+type enforcer struct{ tracer *probe.Tracer }
+
+func (e *enforcer) Hold(pid int, until time.Time) {
+	if e.tracer != nil {
+		e.tracer.Hold(pid, until)
+	}
+}
+
+func (e *enforcer) Cut(connection uint64) error {
+	if e.tracer == nil {
+		return errors.New("capture has not started")
+	}
+	return e.tracer.Cut(connection)
+}

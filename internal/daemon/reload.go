@@ -1,0 +1,61 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/agentopsd/agentopsd/config"
+	"github.com/agentopsd/agentopsd/price"
+)
+
+// reloadable are the sections that reload applies.
+var reloadable = []string{"guard", "alerts", "prices"}
+
+func (d *daemon) watchConfig() {
+	if d.ConfigFile == "" {
+		return
+	}
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		d.file.Watch(ctx, hangUps, d.reloaded)
+	}()
+	d.onStop(func(context.Context) error { cancel(); <-done; return nil })
+}
+
+func (d *daemon) reloaded(next config.Config, err error) {
+	if err == nil {
+		err = d.apply(next)
+	}
+	if err != nil {
+		d.configError.Store(new(fmt.Errorf("configuration refused: %w", err)))
+		d.Logger.Error("configuration refused; the earlier one stays", "error", err)
+		return
+	}
+	d.configError.Store(nil)
+	d.Logger.Info("configuration reloaded", "file", d.ConfigFile)
+	pending := slices.DeleteFunc(next.Changed(d.config), func(key string) bool { return slices.Contains(reloadable, key) })
+	if len(pending) > 0 {
+		d.Logger.Warn("some changes take effect at the next start", "sections", pending)
+	}
+}
+
+func (d *daemon) apply(next config.Config) error {
+	prices, err := price.NewTable(next.Prices)
+	if err != nil {
+		return err
+	}
+	d.stages.alerts.Reconfigure(next.Alerts)
+	d.tracer.Do(func() {
+		d.stages.prices = prices
+		d.stages.guard.Reconfigure(next.Guard)
+	})
+	return nil
+}

@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"os"
+	"path"
+
+	"github.com/agentopsd/agentopsd/internal/control"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+func (d *daemon) answer(request control.Request) control.Status {
+	status := control.Status{
+		PID: os.Getpid(), Version: d.Version, Started: d.started, Cgroup: d.cgroup, Enforce: d.Enforce,
+		Drops: d.drops.list(),
+	}
+	problems := []error{d.ledger.Err(), d.meter.Err()}
+	if refusal := d.configError.Load(); refusal != nil {
+		problems = append(problems, *refusal)
+	}
+	for _, problem := range problems {
+		if problem != nil {
+			status.Problems = append(status.Problems, problem.Error())
+		}
+	}
+	d.tracer.Do(func() {
+		if request.Reset != nil {
+			status.Closed = d.stages.guard.Reset(*request.Reset)
+		}
+		status.Breakers = d.stages.guard.Breakers()
+		status.BlindSpots = d.stages.blindSpots.Values()
+		for _, p := range d.tracer.Status() {
+			identity := d.stages.resolver.Lookup(p.PID)
+			process := control.Process{
+				PID: p.PID, Workload: workloadName(identity), Tenant: identity.Tenant,
+				Probes: p.Probes, Emulated: p.Emulated, Connections: p.Connections, CallsModels: p.CallsModels,
+			}
+			for _, library := range p.Libraries {
+				process.Libraries = append(process.Libraries, string(library))
+			}
+			status.Processes = append(status.Processes, process)
+		}
+	})
+	return status
+}
+
+func workloadName(identity *workload.Identity) string {
+	return path.Join(identity.Namespace, identity.Name)
+}
