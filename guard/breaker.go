@@ -122,8 +122,15 @@ func (g *Guard) checkBreakers(s *subject, step *conversation.Step, now time.Time
 		return false
 	}
 	b := g.breakers[targetOf(ScopeConversation, step)]
-	if b == nil {
+	if b != nil && b.isLoop() && s.loops.personSpeaks(step) {
+		g.close(b, "a person wrote a new message")
 		return false
+	}
+	if b == nil {
+		b = g.breakers[targetOf(ScopeTrace, step)]
+		if b == nil || b.tenant != step.Conversation.Tenant || !slices.Contains(b.roles, roleOf(step)) || hasLostBytes(step) {
+			return false
+		}
 	}
 	return g.stop(s, step, b.breach, now)
 }
@@ -143,6 +150,9 @@ func (g *Guard) stop(s *subject, step *conversation.Step, br *breach, now time.T
 		b = g.open(s, step, br, now)
 	}
 	b.until = now.Add(g.config.CoolDown)
+	if b.subject == s {
+		step.Conversation.KeepUntil(b.until)
+	}
 	g.watch(s, step, now)
 	if br.target.scope == ScopeTenant || br.target.scope == ScopeTrace {
 		g.holds.holdAll(b.until, now)
@@ -177,7 +187,11 @@ func (g *Guard) close(b *breaker, why string) {
 	delete(g.breakers, b.target)
 	g.stats.openOf(b.target).Add(-1)
 	if s := b.subject; s != nil {
-		s.loops, s.reported = loopWatch{}, nil
+		s.loops.detector, s.reported = nil, nil
+	}
+	if b.target.scope == ScopeTrace {
+		g.traces.Remove(b.trace)
+		delete(g.notices, noticeKey{b.target, loopNotice})
 	}
 	g.opts.Logger.Info("breaker closed", "scope", b.target.scope, "id", b.target.name, "because", why, "cuts", b.cuts)
 }
@@ -201,7 +215,7 @@ func (g *Guard) adoptBreaker(s *subject, step *conversation.Step) {
 		}
 		delete(g.breakers, old)
 		b.target = targetOf(ScopeConversation, step)
-		s.reported, s.roams = b.subject.reported, true
+		s.reported, s.loops, s.roams = b.subject.reported, b.subject.loops, true
 		b.subject, b.consumed = s, consumed(step)
 		g.breakers[b.target] = b
 		return

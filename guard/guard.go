@@ -4,7 +4,11 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/guard/loop"
 	"github.com/agentopsd/agentopsd/quota"
 )
 
@@ -31,6 +35,9 @@ type Guard struct {
 	breakers map[target]*breaker
 	// notices remember what was reported about traces, tenants and classes.
 	notices map[noticeKey]notice
+	traces  *simplelru.LRU[trace.TraceID, *traceWatch]
+	reader  loop.Reader
+	moves   []loop.Move // Reused for each step.
 	holds   holds
 	stats   stats
 }
@@ -53,13 +60,16 @@ func New(config Config, opts Options) *Guard {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
+	traces, _ := simplelru.NewLRU[trace.TraceID, *traceWatch](maxTraces, nil) // It fails only for a size below 1.
 	return &Guard{
+		traces:   traces,
 		config:   config,
 		opts:     opts,
 		subjects: map[*conversation.Conversation]*subject{},
 		breakers: map[target]*breaker{},
 		notices:  map[noticeKey]notice{},
 		holds:    newHolds(opts.Enforcer),
+		stats:    stats{budgets: map[string]budget{}},
 	}
 }
 
@@ -76,6 +86,7 @@ func (g *Guard) Reconfigure(config Config) {
 		}
 	}
 	g.reconsiderHolds(g.opts.Now())
+	g.reconsiderBudgets()
 }
 
 // Tick closes breakers that have cooled down and renews holds. Call it about
@@ -119,6 +130,7 @@ func (g *Guard) StepEnded(step *conversation.Step) {
 		g.opts.Meter.AddRate(classOf(step.Workload), now, quota.Rate{Tokens: n})
 	}
 	if s := g.subjects[step.Conversation]; s != nil {
+		g.noteReply(s, step)
 		g.alertOnUsage(s, step, now)
 	}
 }
@@ -146,6 +158,7 @@ func (g *Guard) subjectOf(step *conversation.Step) *subject {
 	}
 	if !s.configured {
 		s.policy, s.configured = g.policyFor(step.Workload, step.Conversation.Tenant), true
+		g.stats.noteBudget(step.Workload, step.Conversation.Tenant, &s.policy)
 	}
 	return s
 }

@@ -2,51 +2,129 @@ package guard
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/agentopsd/agentopsd/conversation"
-	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/guard/loop"
 )
 
-// loopWatch counts identical steps in a row.
+// maxParallel bounds the tool calls of one step that are read.
+const maxParallel = 128
+
+// loopWatch is a conversation's loop detection.
 type loopWatch struct {
-	last    genai.Digest
-	repeats int
+	detector *detectors // Nil until there is a step to judge.
+	speakers loop.Speakers
+	// usedTools is set if the last judged step had tool calls rather than text.
+	usedTools          bool
+	lastStart, replied time.Time
 }
 
+type detectors struct {
+	loop.Detector
+	textbook loop.Textbook
+}
+
+// personSpeaks reports whether someone has broken in on a run of tool calls.
+// Among text actions a person's message cannot be told from a result.
+func (w *loopWatch) personSpeaks(step *conversation.Step) bool {
+	return w.usedTools && w.speakers.IsNew(step.Call.Prompt.UserText)
+}
+
+// checkLoops judges what a request brings, and reports whether it was cut.
 func (g *Guard) checkLoops(s *subject, step *conversation.Step, now time.Time) bool {
-	if len(step.Tools) == 0 || s.policy.loopAction == ignore {
+	if step.Retry || step.Conversation.Standalone || s.policy.loopAction == ignore {
 		return false
 	}
-	var state genai.Digest
-	var tools []string
-	for _, t := range step.Tools {
-		state = (state*31+genai.DigestOf(t.Call.Name))*31 + t.Call.Arguments.Digest*3 + t.Result.Digest
-		tools = append(tools, t.Call.Name)
+	w := &s.loops
+	pace := loop.Pace{Interval: step.Call.Start.Sub(w.lastStart), SlowPoll: s.policy.slowPoll}
+	w.lastStart = step.Call.Start
+	moves := g.readMoves(s, step)
+	if len(moves) > 0 {
+		if w.detector == nil {
+			w.detector = new(detectors)
+		}
+		if f := w.detector.judge(moves, pace, s.policy.textbook); f.Level > loop.Healthy {
+			return g.actOnLoop(s, step, f, loopBreach(ScopeConversation, step, f), hasLostBytes(step), now)
+		}
 	}
-	if state != s.loops.last {
-		s.loops = loopWatch{last: state}
+	return g.checkTrace(s, step, moves, now)
+}
+
+func (d *detectors) judge(moves []loop.Move, pace loop.Pace, textbook bool) loop.Finding {
+	f := d.Judge(moves, pace)
+	if textbook {
+		if strict := d.textbook.Judge(moves); strict.Level > loop.Healthy {
+			return strict
+		}
 	}
-	s.loops.repeats++
-	n := s.loops.repeats
-	if n < 3 {
-		return false
+	return f
+}
+
+// readMoves returns what there is to judge in a step, valid until the next. A
+// person's message leaves nothing, and starts the conversation's detection afresh.
+func (g *Guard) readMoves(s *subject, step *conversation.Step) []loop.Move {
+	w, message := &s.loops, step.Call.Prompt.UserText
+	g.moves = g.moves[:0]
+	var afresh bool
+	switch {
+	case len(step.Tools) > 0:
+		w.usedTools = true
+		afresh = w.personSpeaks(step)
+		for _, t := range step.Tools[:min(len(step.Tools), maxParallel)] {
+			if !afresh && !s.policy.exempts(t.Call.Name) {
+				g.moves = append(g.moves, g.reader.Tool(t.Call.Name, t.Call.Arguments, t.Result, t.End.Sub(t.Start)))
+			}
+		}
+	case w.usedTools:
+		w.usedTools, afresh = false, true
+	case step.PreviousText.Size > 0 && !s.policy.exempts(loop.TextAction):
+		g.moves = append(g.moves, g.reader.Text(step.PreviousText, message, step.Call.Start.Sub(w.replied)))
 	}
-	b := &breach{
-		rule: "cycle", errorType: loopErrorType, target: targetOf(ScopeConversation, step),
-		tools: tools, repeats: n, firstStep: step.Number - n,
-		explain: func() string { return fmt.Sprintf("The conversation got the same result %d times", n) },
+	if afresh {
+		w.detector = nil
+		delete(s.reported, loopNotice)
 	}
-	if s.policy.enforced {
+	return g.moves
+}
+
+func (g *Guard) actOnLoop(s *subject, step *conversation.Step, f loop.Finding, b *breach, gaps bool, now time.Time) bool {
+	cuts := s.policy.loopAction == Cut
+	if cuts && s.policy.enforced && !gaps {
 		g.watch(s, step, now)
 	}
 	switch {
-	case n < 12 || s.policy.loopAction == Alert:
+	case f.Level == loop.Alert || !cuts:
 		g.report(s, step, b, alerted, now)
-	case step.Conversation.Gaps:
+	case gaps:
 		g.report(s, step, b, hasGaps, now)
 	default:
 		return g.stop(s, step, b, now)
 	}
 	return false
+}
+
+func hasLostBytes(step *conversation.Step) bool { return step.Conversation.Gaps || step.Call.Gap }
+
+var loopSummaries = map[string]string{
+	loop.Cycle:        "The conversation has gone %d times round the same calls with the same results",
+	loop.NoProgress:   "The conversation has taken %d steps that brought nothing new",
+	loop.Stagnation:   "The conversation has had %d near-identical results in a row",
+	loop.RepeatedCall: "The conversation has made the same call %d times in its last 10",
+	loop.AgentCycle:   "The agents of the trace have gone %d times round the same turns",
+}
+
+func loopBreach(scope Scope, step *conversation.Step, f loop.Finding) *breach {
+	return &breach{
+		rule: f.Rule, errorType: loopErrorType, target: targetOf(scope, step),
+		tools: f.Tools, repeats: f.Repeats, firstStep: max(1, step.Number-f.Steps),
+		explain: func() string {
+			summary := fmt.Sprintf(loopSummaries[f.Rule], f.Repeats)
+			if len(f.Tools) > 0 {
+				summary += " (" + strings.Join(f.Tools, ", ") + ")"
+			}
+			return summary
+		},
+	}
 }

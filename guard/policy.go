@@ -7,13 +7,11 @@ import (
 	"time"
 
 	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/quota"
 	"github.com/agentopsd/agentopsd/workload"
 )
 
-const (
-	defaultClass    = "default"
-	defaultSlowPoll = 10 * time.Second
-)
+const defaultSlowPoll = 10 * time.Second
 
 // policy is the outcome of every setting that applies to one workload and tenant.
 type policy struct {
@@ -90,4 +88,4 @@ func matches(pattern, name string) bool {
 	return ok || pattern == "" || pattern == "*"
 }
 
-func classOf(w *workload.Identity) string { return cmp.Or(w.Criticality, defaultClass) }
+func classOf(w *workload.Identity) string { return cmp.Or(w.Criticality, quota.DefaultClass) }

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/agentopsd/agentopsd/conversation"
 )
 
@@ -28,6 +30,9 @@ type breach struct {
 
 	tools              []string
 	repeats, firstStep int
+	// A cycle between agents has its trace and the roles that take part.
+	trace trace.TraceID
+	roles []uint64
 }
 
 func (b *breach) isLoop() bool { return b.errorType == loopErrorType }

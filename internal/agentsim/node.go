@@ -1,0 +1,90 @@
+// Package agentsim plays scripted agents through the product's own parser,
+// decoders, tracker and guard, on a simulated clock and with no kernel.
+package agentsim
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/quota"
+)
+
+// Every answered call has this usage and this cost.
+const (
+	CallTokens = 110
+	CallCost   = price.Dollar / 100
+)
+
+// Node is one daemon, with an Enforcer that behaves as the kernel's does: a
+// request that was not held has left before it is cut.
+type Node struct {
+	Guard   *guard.Guard
+	Tracker *conversation.Tracker
+	Meter   quota.Meter
+	Now     time.Time
+	Trips   []*guard.Trip
+	// Unbound makes cuts fail, as on a socket that is not proved.
+	Unbound bool
+
+	decoder     *genai.Decoder
+	holds       map[int]time.Time
+	connections uint64
+	cut         uint64 // The connection that was cut last.
+}
+
+// NewNode starts a node at noon UTC. The logger may be nil.
+func NewNode(config guard.Config, enforce bool, log *slog.Logger) *Node {
+	n := &Node{
+		Meter: quota.NewMemory(), Now: time.Date(2026, 3, 30, 12, 0, 0, 0, time.UTC),
+		decoder: genai.NewDecoder(genai.Options{Dropped: func(string, int) {}}), holds: map[int]time.Time{},
+	}
+	n.Guard = guard.New(config, guard.Options{
+		Enforce: enforce, Enforcer: n, Meter: n.Meter, Sinks: []guard.TripSink{n},
+		Logger: cmp.Or(log, slog.New(slog.DiscardHandler)), Now: func() time.Time { return n.Now },
+	})
+	n.Tracker = conversation.New(conversation.Options{
+		Config: conversation.DefaultConfig(), Sinks: []conversation.Sink{n.Guard},
+		Price: func(call *genai.Call) price.Cost {
+			if call.Status != 200 {
+				return price.Cost{}
+			}
+			return price.Cost{Priced: true, Total: CallCost}
+		},
+	})
+	return n
+}
+
+// Wait lets time pass, with a tick each second.
+func (n *Node) Wait(d time.Duration) {
+	end := n.Now.Add(d)
+	for tick := n.Now.Truncate(time.Second).Add(time.Second); !tick.After(end); tick = tick.Add(time.Second) {
+		n.Now = tick
+		n.Tracker.Tick(tick)
+		n.Guard.Tick(tick)
+	}
+	n.Now = end
+}
+
+// Held reports whether the process's next request would wait for its verdict.
+func (n *Node) Held(pid int) bool { return n.Now.Before(n.holds[pid]) || n.Now.Before(n.holds[0]) }
+
+// Tripped implements guard.TripSink.
+func (n *Node) Tripped(t *guard.Trip) { n.Trips = append(n.Trips, t) }
+
+// Hold implements guard.Enforcer.
+func (n *Node) Hold(pid int, until time.Time) { n.holds[pid] = until }
+
+// Cut implements guard.Enforcer.
+func (n *Node) Cut(connection uint64) error {
+	if n.Unbound {
+		return errors.New("the socket is not proved")
+	}
+	n.cut = connection
+	return nil
+}
