@@ -26,6 +26,12 @@ type CaptureHelloKey struct {
 	Pid    uint64
 }
 
+type CaptureListener struct {
+	_      structs.HostLayout
+	Pid    uint32
+	Misses uint32
+}
+
 type CaptureListenerKey struct {
 	_      structs.HostLayout
 	Cgroup uint64
@@ -112,6 +118,7 @@ type CaptureSite struct {
 	Count         CaptureOperand
 	Result        CaptureOperand
 	Unless        CaptureOperand
+	Expect        int16
 	RandomPointer uint16
 	RandomOffset  uint16
 	Role          uint8
@@ -205,8 +212,17 @@ type CaptureStreamRecord struct {
 }
 
 type CaptureThread struct {
-	_    structs.HostLayout
-	Call struct {
+	_           structs.HostLayout
+	LibraryCall struct {
+		_      structs.HostLayout
+		Object uint64
+		Buffer uint64
+		Count  uint64
+		Role   uint8
+		Copied bool
+		_      [6]byte
+	}
+	SystemCall struct {
 		_      structs.HostLayout
 		Object uint64
 		Buffer uint64

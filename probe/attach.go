@@ -171,7 +171,7 @@ func describe(plan sites.Plan, site sites.Site) bpf.CaptureSite {
 	}
 	return bpf.CaptureSite{
 		Conn: operand(site.Conn), Buf: operand(site.Buf), Len: operand(site.Len),
-		Count: operand(site.Count), Result: operand(site.Result), Unless: operand(site.Unless),
+		Count: operand(site.Count), Result: operand(site.Result), Unless: operand(site.Unless), Expect: site.Expect,
 		RandomPointer: plan.Random.Pointer, RandomOffset: plan.Random.Offset,
 		Role: uint8(kernelRoles[site.Role]), Proof: uint8(proof),
 	}

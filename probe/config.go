@@ -28,12 +28,12 @@ func DefaultConfig() Config {
 // Validate returns the first fault in the settings.
 func (c Config) Validate() error {
 	if c.HandshakeDeadline < time.Millisecond || c.HandshakeDeadline > maxHandshakeDeadline {
-		return fmt.Errorf("handshake_deadline is %s; it must be between 1ms and %s", c.HandshakeDeadline, maxHandshakeDeadline)
+		return fmt.Errorf("handshake_deadline: %s is not between 1ms and %s", c.HandshakeDeadline, maxHandshakeDeadline)
 	}
-	for _, host := range c.Hosts {
+	for i, host := range c.Hosts {
 		_, err := path.Match(host, "")
 		if err != nil || host == "" || strings.ContainsAny(host, "/ ") || strings.Count(host, ":") == 1 {
-			return fmt.Errorf("hosts: %q is not a host name or address; leave out the scheme, port and path", host)
+			return fmt.Errorf("hosts[%d]: %q is not a host name or address; leave out the scheme, port and path", i, host)
 		}
 	}
 	return nil

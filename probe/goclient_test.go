@@ -48,6 +48,13 @@ func runGoClient() {
 			if _, err = fmt.Fprintf(conns[name], "POST /%s %d %d\n%s", words[2], sent, wanted, filler(name, sent)); err == nil {
 				_, err = io.CopyN(io.Discard, conns[name], int64(wanted))
 			}
+		case "time":
+			count, _ := strconv.Atoi(words[2])
+			var cost float64
+			if cost, err = timeReads(conns[name], count); err == nil {
+				fmt.Println(cost)
+				continue
+			}
 		case "close":
 			err = conns[name].Close()
 		}

@@ -56,7 +56,7 @@ static __always_inline int note_bind(struct bpf_sock *sock)
 	u32 pid = pid_in_namespace(BPF_CORE_READ(task, group_leader), pid_namespace);
 
 	if (sock->protocol == IPPROTO_TCP && pid && pid != daemon_pid)
-		bpf_map_update_elem(&listeners, &key, &pid, BPF_ANY);
+		bpf_map_update_elem(&listeners, &key, &(struct listener){pid}, BPF_ANY);
 	return PASS;
 }
 

@@ -136,6 +136,11 @@ struct listener_key {
 	u64 port;
 };
 
+struct listener {
+	u32 pid;
+	u32 misses; // Packets that began no plain request.
+};
+
 enum role {
 	ROLE_NONE,
 	ROLE_WRITE_ENTER,
@@ -166,6 +171,7 @@ struct operand {
 
 struct site {
 	struct operand conn, buf, len, count, result, unless;
+	s16 expect;
 	u16 random_pointer;
 	u16 random_offset;
 	u8 role;
@@ -223,9 +229,9 @@ MAP(activities, LRU_HASH, u32, struct activity, 2048);
 MAP(model_hosts, LRU_HASH, u64, bool, 2048);
 // Hosts that a process keeps dialling for something else. The kernel keeps last_dial.
 MAP(write_offs, LRU_HASH, struct write_off_key, struct write_off, 2048);
-// Ports on which requests are followed, and their owners' PIDs. The kernel adds
+// Ports on which requests are followed. The kernel adds
 // each at its bind; user space keeps those of processes that call models.
-MAP(listeners, LRU_HASH, struct listener_key, u32, 2048);
+MAP(listeners, LRU_HASH, struct listener_key, struct listener, 2048);
 // A probe's cookie is its attachment, which has the PID in its upper half, plus
 // an index into the distinct site descriptions.
 #define MAX_SITES 4096

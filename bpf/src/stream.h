@@ -27,7 +27,7 @@ struct call {
 // Working memory. It belongs to the thread because uprobe programs can be
 // preempted, which rules out per-CPU buffers and large stacks.
 struct thread {
-	struct call call;
+	struct call library_call, system_call; // The first can make the second.
 	struct stream_key key;
 	struct transfer transfer;
 	u64 socket; // Cookie that the key's token points to, if known.

@@ -11,6 +11,8 @@
 // A write-off lasts only while the process keeps dialling the host this often.
 #define WRITE_OFF_PAUSE (250 * MILLISECOND)
 #define MAX_PACKET_CHUNKS 64
+// After this many, a port is taken to speak TLS or another protocol.
+#define MAX_LISTENER_MISSES 64
 
 static __always_inline u64 hash_words(u64 hash, const void *bytes, int size)
 {
@@ -218,13 +220,17 @@ int on_egress(struct __sk_buff *packet)
 static __always_inline struct socket_entry *follow_inbound(struct __sk_buff *packet, u64 cookie)
 {
 	struct listener_key key = {bpf_skb_cgroup_id(packet), packet->local_port};
-	u32 *pid = bpf_map_lookup_elem(&listeners, &key);
+	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
 	struct bpf_sock *sock = packet->sk;
 	struct segment segment;
 
-	if (!pid || !sock || sock->state != TCP_ESTABLISHED || !read_segment(packet, &segment) ||
-	    read_opening(packet, segment.start) != OPENING_PLAIN)
+	if (!listener || !sock || sock->state != TCP_ESTABLISHED || !read_segment(packet, &segment))
 		return NULL;
+	if (read_opening(packet, segment.start) != OPENING_PLAIN) {
+		if (++listener->misses > MAX_LISTENER_MISSES)
+			bpf_map_delete_elem(&listeners, &key);
+		return NULL;
+	}
 
 	static const struct socket_entry inbound = {.state = SOCKET_PLAIN, .inbound = true};
 
@@ -234,7 +240,7 @@ static __always_inline struct socket_entry *follow_inbound(struct __sk_buff *pac
 
 	if (!socket)
 		return NULL;
-	socket->pid = *pid;
+	socket->pid = listener->pid;
 	socket->first_sequence[RECEIVED] = segment.sequence;
 	announce_socket(packet, socket, segment.start);
 	return socket;

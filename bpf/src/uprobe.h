@@ -105,28 +105,35 @@ static __always_inline struct stream *stream_at(struct thread *t, const struct s
 	return site->proof == PROOF_STDIO ? stdio_stream(t, direction) : tls_stream(t, site, direction);
 }
 
+static __always_inline struct call *call_at(struct thread *t, const struct site *site)
+{
+	return site->proof == PROOF_STDIO ? &t->system_call : &t->library_call;
+}
+
 // A write is copied at its entry, so that it is judged before it is sent. What
 // the library does not take is offered again, and is then skipped.
 static __noinline void enter(void *registers, struct thread *t, const struct site *site)
 {
-	t->call.role = site->role;
-	t->call.object = value_of(registers, &site->conn);
-	t->call.buffer = value_of(registers, &site->buf);
-	t->call.count = value_of(registers, &site->count);
-	t->call.copied = false;
+	struct call *call = call_at(t, site);
+
+	call->role = site->role;
+	call->object = value_of(registers, &site->conn);
+	call->buffer = value_of(registers, &site->buf);
+	call->count = value_of(registers, &site->count);
+	call->copied = false;
 	if (site->role == ROLE_READ_ENTER)
 		return;
 
 	s64 len = value_of(registers, &site->len);
 
-	t->key.object = t->call.object;
-	t->transfer.source = t->call.buffer;
+	t->key.object = call->object;
+	t->transfer.source = call->buffer;
 
-	struct stream *stream = len > 0 ? tls_stream(t, site, SENT) : NULL;
+	struct stream *stream = len > 0 ? stream_at(t, site, SENT) : NULL;
 
 	if (!stream)
 		return;
-	t->call.copied = true;
+	call->copied = true;
 	if (len <= stream->ahead)
 		return;
 	t->transfer.source += stream->ahead;
@@ -137,24 +144,25 @@ static __noinline void enter(void *registers, struct thread *t, const struct sit
 
 static __noinline void leave(void *registers, struct thread *t, const struct site *site)
 {
+	struct call *call = call_at(t, site);
 	u8 direction = site->role == ROLE_WRITE_EXIT ? SENT : RECEIVED;
-	bool entered = t->call.role == (direction == SENT ? ROLE_WRITE_ENTER : ROLE_READ_ENTER);
+	bool entered = call->role == (direction == SENT ? ROLE_WRITE_ENTER : ROLE_READ_ENTER);
 	s64 moved = value_of(registers, &site->result);
 
-	t->call.role = ROLE_NONE;
-	if (entered && moved > 0 && t->call.count)
-		moved = user_word(t->call.count);
+	call->role = ROLE_NONE;
+	if (entered && moved > 0 && call->count)
+		moved = user_word(call->count);
 	if (!entered || moved <= 0)
 		return;
-	t->key.object = t->call.object;
-	t->transfer.source = t->call.buffer;
+	t->key.object = call->object;
+	t->transfer.source = call->buffer;
 	t->transfer.left = moved;
 
-	struct stream *stream = tls_stream(t, site, direction);
+	struct stream *stream = stream_at(t, site, direction);
 
 	if (!stream)
 		return;
-	if (t->call.copied)
+	if (call->copied)
 		stream->ahead -= moved < stream->ahead ? moved : stream->ahead;
 	else
 		capture(t, stream, direction);
@@ -164,7 +172,7 @@ static __noinline void moved_bytes(void *registers, struct thread *t, const stru
 {
 	u8 direction = site->role == ROLE_WROTE ? SENT : RECEIVED;
 
-	if ((site->result.reg && (s64)value_of(registers, &site->result) <= 0) || value_of(registers, &site->unless))
+	if (site->result.reg && (s64)value_of(registers, &site->result) <= 0)
 		return;
 
 	s64 len = value_of(registers, &site->len);
@@ -238,6 +246,8 @@ int on_site(void *registers)
 		count_loss(LOSS_TABLE_FULL);
 		return 0;
 	}
+	if (site->unless.reg && value_of(registers, &site->unless) != site->expect)
+		return 0;
 	t->key.pid = cookie >> 32;
 	switch (site->role) {
 	case ROLE_WRITE_ENTER:
