@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/agentopsd/agentopsd/internal/harness"
 )
@@ -58,4 +59,12 @@ func FreePort(t testing.TB) string {
 		return err == nil && listener.Close() == nil
 	})
 	return port
+}
+
+// AvoidMidnight waits out the last minute of a UTC day, after which daily budgets start afresh.
+func AvoidMidnight() {
+	const day = 24 * time.Hour
+	if left := time.Until(time.Now().Truncate(day).Add(day)); left < time.Minute {
+		time.Sleep(left)
+	}
 }

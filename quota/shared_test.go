@@ -1,0 +1,183 @@
+package quota_test
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/internal/harness"
+	"github.com/agentopsd/agentopsd/internal/ledgertest"
+	"github.com/agentopsd/agentopsd/ledger/store"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/quota"
+)
+
+// node is a meter and its ledger.
+type node struct {
+	*quota.Shared
+	t       *testing.T
+	history *store.Store
+	log     harness.Output
+}
+
+func startNode(t *testing.T, dir, redisURL string) *node {
+	t.Helper()
+	ledgertest.AvoidMidnight()
+	n := &node{t: t, history: ledgertest.Fill(t, dir, slices.Values([]store.Call{}))}
+	var err error
+	n.Shared, err = quota.Open(t.Context(), quota.Options{
+		Config:  quota.Config{Redis: quota.RedisConfig{URL: redisURL, Interval: 10 * time.Millisecond}},
+		History: n.history, Logger: slog.New(slog.NewTextHandler(&n.log, nil)),
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = n.Close(context.Background()) })
+	return n
+}
+
+// call does what the guard and then the ledger do for a call of 10 tokens.
+func (n *node) call(cost price.Money) {
+	now := time.Now()
+	n.AddSpend("acme", now, cost)
+	n.AddRate("batch: 1", now, quota.Rate{Requests: 1, Tokens: 10})
+	require.NoError(n.t, n.history.Write(n.t.Context(), store.Batch{Calls: []store.Call{{
+		Event:  store.Event{StartMicros: now.UnixMicro()},
+		Tenant: "acme", Criticality: "batch: 1", InputTokens: 10, Cost: cost, HTTPStatus: 200,
+	}}}))
+}
+
+func (n *node) spend() quota.Spend { return n.Spend("acme", time.Now()) }
+func (n *node) rate() quota.Rate   { return n.Rate("batch: 1", time.Now()) }
+
+// await keeps nodes exchanging until the condition holds.
+func await(t *testing.T, what string, done func(*node) bool, nodes ...*node) {
+	t.Helper()
+	harness.Eventually(t, what, func() bool {
+		for _, n := range nodes {
+			n.AddSpend("acme", time.Now(), 0)
+		}
+		return !slices.ContainsFunc(nodes, func(n *node) bool { return !done(n) })
+	})
+}
+
+func requireSpend(t *testing.T, want price.Money, nodes ...*node) {
+	t.Helper()
+	await(t, "the spend to spread", func(n *node) bool { return n.spend().Day >= want && n.spend().Month >= want }, nodes...)
+	for _, n := range nodes {
+		require.Equal(t, quota.Spend{Day: want, Month: want}, n.spend())
+	}
+}
+
+func TestARestartResumesFromTheLedger(t *testing.T) {
+	dir := t.TempDir()
+	before := startNode(t, dir, "")
+	before.call(3)
+	before.call(4)
+	require.NoError(t, before.Close(t.Context()))
+
+	after := startNode(t, dir, "")
+	assert.Equal(t, quota.Spend{Day: 7, Month: 7}, after.spend())
+	assert.Equal(t, quota.Rate{Requests: 2, Tokens: 20}, after.rate())
+}
+
+func TestProcessesThatShareALedgerShareABudget(t *testing.T) {
+	dir := t.TempDir()
+	a, b := startNode(t, dir, ""), startNode(t, dir, "")
+	a.call(3)
+	b.call(4)
+	requireSpend(t, 7, a, b)
+}
+
+func TestNodesCountEachCallOnce(t *testing.T) {
+	url := "redis://" + ledgertest.StartRedis(t).Address
+	dir := t.TempDir()
+	a, besideA, b := startNode(t, dir, url), startNode(t, dir, url), startNode(t, t.TempDir(), url)
+	for range 20 {
+		a.call(1)
+		besideA.call(100)
+		b.call(10_000)
+	}
+	requireSpend(t, 202_020, a, besideA, b)
+	await(t, "the rate to spread", func(n *node) bool { return n.rate().Tokens >= 600 && n.rate().Requests >= 60 }, a, besideA, b)
+
+	require.NoError(t, a.Close(t.Context()))
+	for _, n := range []*node{b, startNode(t, dir, url), startNode(t, t.TempDir(), url)} {
+		requireSpend(t, 202_020, n)
+		await(t, "the rate", func(n *node) bool { return n.rate().Requests >= 60 }, n)
+		assert.Equal(t, quota.Rate{Requests: 60, Tokens: 600}, n.rate())
+	}
+}
+
+func TestAnIdleNodeKeepsUp(t *testing.T) {
+	url := "redis://" + ledgertest.StartRedis(t).Address
+	busy, idle := startNode(t, t.TempDir(), url), startNode(t, t.TempDir(), url)
+	busy.call(5)
+	harness.Eventually(t, "the idle node", func() bool { return idle.spend().Day == 5 })
+}
+
+func TestNodesCarryOnWithoutRedisAndRefillIt(t *testing.T) {
+	redis := ledgertest.StartRedis(t)
+	url, dir := "redis://"+redis.Address, t.TempDir()
+	a, b := startNode(t, t.TempDir(), url), startNode(t, dir, url)
+	a.call(1)
+	b.call(10)
+	requireSpend(t, 11, a, b)
+
+	redis.Kill()
+	a.call(100)
+	b.call(1000)
+	await(t, "the outage to show", func(n *node) bool { return n.Err() != nil }, a, b)
+	requireSpend(t, 111, a)
+	requireSpend(t, 1011, b)
+	_ = b.Close(t.Context())
+	b = startNode(t, dir, url)
+	requireSpend(t, 1010, b)
+
+	redis.Start()
+	requireSpend(t, 1111, a, b)
+	await(t, "the recovery to show", func(n *node) bool { return n.Err() == nil }, a, b)
+	assert.Equal(t, 1, strings.Count(a.log.String(), "what this node last knew"))
+	assert.Contains(t, a.log.String(), "available again")
+}
+
+// The stalled server reads each abandoned exchange once it wakes.
+func TestLostRepliesCountNothingTwice(t *testing.T) {
+	redis := ledgertest.StartRedis(t)
+	a := startNode(t, t.TempDir(), "redis://"+redis.Address+"?read_timeout=200ms")
+	b := startNode(t, t.TempDir(), "redis://"+redis.Address)
+	redis.Signal(syscall.SIGSTOP)
+	a.call(5)
+	await(t, "a timeout", func(n *node) bool { return n.Err() != nil }, a)
+	a.call(2)
+	redis.Signal(syscall.SIGCONT)
+	requireSpend(t, 7, a, b)
+}
+
+func TestThePasswordComesFromTheURLOrTheEnvironment(t *testing.T) {
+	address := ledgertest.StartRedis(t, "--requirepass", "SECRET").Address
+	t.Setenv(quota.PasswordVariable, "SECRET")
+	await(t, "a login", func(n *node) bool { return n.Err() == nil }, startNode(t, t.TempDir(), "redis://"+address))
+
+	refused := startNode(t, t.TempDir(), "redis://:SECRET-typo@"+address)
+	await(t, "a refusal", func(n *node) bool { return strings.Contains(n.Err().Error(), "WRONGPASS") }, refused)
+	assert.NotContains(t, refused.log.String(), "SECRET")
+}
+
+func TestConfigNamesTheKeyAndHidesThePassword(t *testing.T) {
+	config := quota.DefaultConfig()
+	require.NoError(t, config.Validate())
+	for _, url := range []string{"localhost:6379", "http://:SECRET@localhost", "redis://:SECRET@local host", "redis://:SECRET@localhost/x"} {
+		config.Redis.URL = url
+		err := config.Validate()
+		require.ErrorContains(t, err, "redis.url: ")
+		assert.NotContains(t, err.Error(), "SECRET")
+	}
+	config.Redis.Interval = 0
+	require.ErrorContains(t, config.Validate(), "redis.interval: ")
+}
