@@ -6,7 +6,7 @@ data=$(mktemp -d)
 trap 'rm -rf "$data"' EXIT
 
 observe() {
-	bin/mockprovider bin/agentopsd run --enforce --data-dir "$data" -- python3 - "$1" <demo/agent.py
+	bin/mockprovider bin/agentopsd run --enforce --data-dir "$data" -- python3 demo/agent.py "$1"
 }
 
 echo "== A healthy agent: three different tools, then an answer"

@@ -11,12 +11,12 @@ import (
 	"syscall"
 )
 
-// caller returns the credential and environment of the user who called sudo.
-// Without sudo both are nil, and the child inherits this process's.
-func caller() (*syscall.Credential, []string, error) {
+// caller returns the credential of the user who called sudo, and env as it
+// should be for that user. Without sudo the credential is nil.
+func caller(env []string) (*syscall.Credential, []string, error) {
 	uid := os.Getenv("SUDO_UID")
 	if uid == "" || os.Geteuid() != 0 {
-		return nil, nil, nil
+		return nil, env, nil
 	}
 	// An account from a directory service is not in /etc/passwd.
 	account, err := user.LookupId(uid)
@@ -34,7 +34,7 @@ func caller() (*syscall.Credential, []string, error) {
 		}
 		ids = append(ids, uint32(id))
 	}
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SUDO_") })
+	env = slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "SUDO_") })
 	env = append(env, "HOME="+account.HomeDir, "USER="+account.Username, "LOGNAME="+account.Username)
 	return &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}, env, nil
 }

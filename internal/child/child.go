@@ -36,8 +36,8 @@ type StartError struct {
 
 // Start runs argv inside a cgroup from its first instruction, as the user who
 // called sudo if there is one. Until Wait returns, the given signals are the child's.
-func Start(argv []string, cgroupFD int, signals ...os.Signal) (*Child, error) {
-	credential, env, err := caller()
+func Start(argv, env []string, cgroupFD int, signals ...os.Signal) (*Child, error) {
+	credential, env, err := caller(env)
 	if err != nil {
 		return nil, err
 	}

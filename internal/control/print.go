@@ -18,8 +18,8 @@ func (s Status) String() string {
 		mode = "enforcing"
 	}
 	text := fmt.Sprintf("agentopsd %s, PID %d, up %s, %s\nScope: %s\n", s.Version, s.PID, since(s.Started), mode, s.Cgroup)
-	if s.ConfigError != "" {
-		text += "Configuration refused, the earlier one stays: " + inert(s.ConfigError) + "\n"
+	for _, problem := range s.Problems {
+		text += "Problem: " + inert(problem) + "\n"
 	}
 	return text +
 		table("Processes", "PID\tWORKLOAD\tTENANT\tTLS\tPROBES\tCONNECTIONS\tCALLS MODELS", s.Processes, func(p Process) []any {

@@ -13,8 +13,8 @@ type Status struct {
 	Started time.Time `json:"started"`
 	Cgroup  string    `json:"cgroup"`
 	Enforce bool      `json:"enforce"`
-	// ConfigError says why the last reload was refused.
-	ConfigError string `json:"config_error,omitempty"`
+	// Problems are failures that last, such as a full disk or a refused reload.
+	Problems []string `json:"problems"`
 
 	Processes  []Process       `json:"processes"`
 	BlindSpots []BlindSpot     `json:"blind_spots"`

@@ -118,7 +118,7 @@ func (d *daemon) buildStages() (err error) {
 	s.tracker = conversation.New(conversation.Options{
 		Config:  d.config.Conversations,
 		Price:   func(call *genai.Call) price.Cost { return s.prices.Cost(call) },
-		Dropped: d.dropped("conversations"),
+		Dropped: d.dropped("conversation"),
 		Sinks:   append([]conversation.Sink{s.guard}, out.conversations...), // The verdict comes first.
 	})
 	s.decoder = genai.NewDecoder(genai.Options{Dropped: d.dropped("decode")})
