@@ -56,13 +56,9 @@ func (f *function) bracket(t transfer) ([]Site, error) {
 	} else if !t.wide {
 		want.len = want.len.Int32()
 	}
-	entry := f.Nodes[0]
-	enter, ok := f.firstEmulated(entry, t.enter, want)
-	if !ok || f.file.conventional {
-		enter, ok = f.site(entry, t.enter, want)
-	}
+	enter, ok := f.entry(t.enter, want)
 	returns := f.where(f.Leaves)
-	if !ok || len(entry.Preds) > 0 || len(returns) == 0 || slices.ContainsFunc(f.Nodes, f.Escapes) {
+	if !ok || len(returns) == 0 || slices.ContainsFunc(f.Nodes, f.Escapes) {
 		return nil, f.errorf("not every way in and out is known")
 	}
 	sites := []Site{enter}

@@ -65,7 +65,7 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 	b.conventional = conventional
 	symbols := b.symbols()
 	var plans []Plan
-	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.gnuTLS, b.goTLS} {
+	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.gnuTLS, b.rustls, b.goTLS} {
 		plan, failure := finder(symbols)
 		if err = errors.Join(err, failure); failure == nil && len(plan.Sites) > 0 {
 			plans = append(plans, plan)
@@ -78,31 +78,4 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 		return nil, b.Err()
 	}
 	return plans, err
-}
-
-// symbolTable holds the functions of interest that a file defines, by name.
-type symbolTable map[string]object.Symbol
-
-// symbols scans the full symbol table only if the file exports no TLS library.
-func (b *executable) symbols() symbolTable {
-	table := symbolTable{}
-	var prefixes []string
-	for _, names := range [][]string{openSSLNames, gnuTLSNames} {
-		for i, name := range names {
-			if symbol, ok := b.Exported(name); ok {
-				table[name] = symbol
-			} else if i == 0 {
-				break
-			}
-		}
-		for _, name := range names {
-			prefixes = append(prefixes, name+"\x00")
-		}
-	}
-	if len(table) == 0 {
-		for _, symbol := range b.WithPrefix(prefixes...) {
-			table[symbol.Name] = symbol
-		}
-	}
-	return table
 }

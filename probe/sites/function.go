@@ -29,8 +29,8 @@ func (f *function) owns(n *flow.Node) bool { return n.Addr-f.symbol.Addr < f.sym
 // operands are the values that a site is to report. Zero values are not wanted.
 type operands struct {
 	conn, buf, len, count, result, unless flow.Value
-	// lenAt is the address of the length, instead of len.
-	lenAt flow.Value
+	// bufAt and lenAt are the addresses of buf and len, and stand instead of them.
+	bufAt, lenAt flow.Value
 }
 
 // site returns a site at n, if all the operands can be located there.
@@ -53,8 +53,12 @@ func (f *function) site(n *flow.Node, role Role, want operands) (Site, bool) {
 		Conn: locate(want.conn), Buf: locate(want.buf), Len: locate(want.len),
 		Count: locate(want.count), Result: locate(want.result), Unless: locate(want.unless),
 	}
-	if at := locate(want.lenAt); at.Reg != 0 {
-		site.Len = at
+	if want.bufAt.Known() {
+		site.Buf = locate(want.bufAt)
+		site.Buf.Loads++
+	}
+	if want.lenAt.Known() {
+		site.Len = locate(want.lenAt)
 		site.Len.Loads++
 	}
 	return site, found
@@ -73,6 +77,16 @@ func (f *function) firstEmulated(start *flow.Node, role Role, want operands) (Si
 	}
 }
 
+// entry returns a site that each call passes once, at or near its beginning.
+func (f *function) entry(role Role, want operands) (Site, bool) {
+	first := f.Nodes[0]
+	site, ok := f.firstEmulated(first, role, want)
+	if !ok || f.file.conventional {
+		site, ok = f.site(first, role, want)
+	}
+	return site, ok && len(first.Preds) == 0
+}
+
 // following returns a site at the first emulated instruction that runs if and
 // only if the call or system call at n has returned.
 func (f *function) following(n *flow.Node, role Role, want operands) (Site, bool) {
@@ -80,6 +94,15 @@ func (f *function) following(n *flow.Node, role Role, want operands) (Site, bool
 		return Site{}, false
 	}
 	return f.firstEmulated(n.Succs[0], role, want)
+}
+
+// cheapestAfter is following, but settles for the very next instruction.
+func (f *function) cheapestAfter(n *flow.Node, role Role, want operands) (Site, bool) {
+	if site, ok := f.following(n, role, want); ok || len(n.Succs) != 1 {
+		return site, ok
+	}
+	site, ok := f.site(n.Succs[0], role, want)
+	return site, ok && len(n.Succs[0].Preds) == 1
 }
 
 // where returns the instructions that match.

@@ -43,6 +43,8 @@ const (
 	// Read: Conn has received Len bytes at Buf. If Result is set and not
 	// positive, it has received none, and Len means nothing.
 	Read
+	// WriteVectorEnter: as WriteEnter, for Len {pointer, length} pairs at Buf.
+	WriteVectorEnter
 )
 
 // Operand locates a 64-bit value: Reg+Offset, then Loads times replaced by

@@ -103,15 +103,6 @@ func (f *function) afterSystemCall(call systemCall, role Role) (Site, bool) {
 	return f.cheapestAfter(call.node, role, want)
 }
 
-// cheapestAfter is following, but settles for the very next instruction.
-func (f *function) cheapestAfter(n *flow.Node, role Role, want operands) (Site, bool) {
-	if site, ok := f.following(n, role, want); ok || len(n.Succs) != 1 {
-		return site, ok
-	}
-	site, ok := f.site(n.Succs[0], role, want)
-	return site, ok && len(n.Succs[0].Preds) == 1
-}
-
 // aroundSystemCalls returns an Enter and an Exit site for each of the calls.
 func (f *function) aroundSystemCalls(calls []systemCall, enter, exit Role) ([]Site, bool) {
 	var sites []Site

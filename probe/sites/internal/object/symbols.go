@@ -67,42 +67,43 @@ func (f *File) Exported(name string) (Symbol, bool) {
 }
 
 func (f *File) exportedWithoutHash(name string) (Symbol, bool) {
-	symbols := f.scanSymbols(f.Section(".dynsym"), f.Section(".dynstr"), []string{name + "\x00"})
-	if len(symbols) == 0 {
-		return Symbol{}, false
+	for _, symbol := range f.scanSymbols(f.Section(".dynsym"), f.Section(".dynstr"), []string{name}) {
+		if symbol.Name == name {
+			return symbol, true
+		}
 	}
-	return symbols[0], true
+	return Symbol{}, false
 }
 
-// WithPrefix returns the functions of the full symbol table, if the file has
-// one, whose names begin with one of the prefixes. A prefix that ends in NUL
-// matches a whole name.
-func (f *File) WithPrefix(prefixes ...string) []Symbol {
-	return f.scanSymbols(f.Section(".symtab"), f.Section(".strtab"), prefixes)
+// Containing returns the functions of the full symbol table, if the file has
+// one, whose names contain one of the texts.
+func (f *File) Containing(texts ...string) []Symbol {
+	return f.scanSymbols(f.Section(".symtab"), f.Section(".strtab"), texts)
 }
 
-func (f *File) scanSymbols(table, names Region, prefixes []string) []Symbol {
-	var starts []uint64
-	for at := range f.Search(names, prefixes...) {
-		if starts = append(starts, at); len(starts) == maxMatches {
+func (f *File) scanSymbols(table, names Region, texts []string) []Symbol {
+	var hits []uint64
+	for at := range f.Search(names, texts...) {
+		if hits = append(hits, at); len(hits) == maxMatches {
 			break
 		}
 	}
-	if len(starts) == 0 {
+	if len(hits) == 0 {
 		return nil
 	}
-	slices.Sort(starts)
+	slices.Sort(hits)
 	var symbols []Symbol
 	for entry := range f.Records(table, symbolSize) {
+		symbol, ok := function(entry)
 		at := uint64(le.Uint32(entry))
-		if _, wanted := slices.BinarySearch(starts, at); !wanted {
-			continue
-		}
-		if symbol, ok := function(entry); ok {
+		if next, _ := slices.BinarySearch(hits, at); ok && next < len(hits) && hits[next]-at < maxName {
 			symbol.Name = untilNul(string(f.ReadAt(names.Offset+at, maxName)))
-			if symbols = append(symbols, symbol); len(symbols) == maxMatches {
-				break
+			if hits[next]-at < uint64(len(symbol.Name)) {
+				symbols = append(symbols, symbol)
 			}
+		}
+		if len(symbols) == maxMatches {
+			break
 		}
 	}
 	return symbols

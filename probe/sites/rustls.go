@@ -1,0 +1,93 @@
+package sites
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/agentopsd/agentopsd/probe/sites/internal/flow"
+	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
+)
+
+// Parts of names that both of Rust's mangling schemes keep.
+const (
+	rustlsTake   = "CommonState23take_received_plaintext"
+	rustlsBuffer = "CommonState16buffer_plaintext"
+	rustlsSink   = "PlaintextSink"
+)
+
+var rustlsNames = []string{rustlsTake, rustlsBuffer, rustlsSink}
+
+// rustls plans rustls 0.23. A connection is the address of its CommonState,
+// which does not keep the client random.
+func (b *executable) rustls(symbols symbolTable) (Plan, error) {
+	takes := symbols.containing(rustlsTake)
+	if len(takes) == 0 {
+		return Plan{}, nil
+	}
+	buffers := symbols.containing(rustlsBuffer)
+	plain, plainErr := b.rustlsWrites(symbols.containing(rustlsSink+"5write", rustlsSink+"$GT$5write"), buffers, WriteEnter)
+	vectored, vectoredErr := b.rustlsWrites(symbols.containing(rustlsSink+"14write_v", rustlsSink+"$GT$14write_v"), buffers, WriteVectorEnter)
+	reads, readErr := b.rustlsReads(takes)
+	if err := errors.Join(plainErr, vectoredErr, readErr); err != nil {
+		return Plan{}, unsupported(Rustls, err)
+	}
+	return Plan{Library: Rustls, Sites: slices.Concat(plain, vectored, reads)}, nil
+}
+
+// rustlsWrites probes the entry of each write(&mut self, data) of PlaintextSink,
+// and the return from its call of buffer_plaintext, which counts what is taken.
+func (b *executable) rustlsWrites(writers, buffers []object.Symbol, role Role) ([]Site, error) {
+	if len(writers) == 0 {
+		return nil, errors.New("PlaintextSink is inlined")
+	}
+	var sites []Site
+	for _, symbol := range writers {
+		f, err := b.analyze(symbol, &b.code.C)
+		if err != nil {
+			return nil, err
+		}
+		var calls []*flow.Node
+		for _, buffer := range buffers {
+			calls = append(calls, f.callsTo(buffer.Addr)...)
+		}
+		if len(calls) == 0 || f.Arg(calls[0], 0).Base() != f.Param(0) {
+			return nil, f.errorf("no call of buffer_plaintext on self")
+		}
+		enter, ok := f.entry(role, operands{conn: f.Arg(calls[0], 0), buf: f.Param(1), len: f.Param(2)})
+		sites = append(sites, enter)
+		for _, call := range calls {
+			exit, left := f.cheapestAfter(call, WriteExit, operands{result: f.Result(call)})
+			sites, ok = append(sites, exit), ok && left
+		}
+		if !ok {
+			return nil, f.errorf("operands are lost")
+		}
+	}
+	return sites, nil
+}
+
+// rustlsReads probes take_received_plaintext(&mut self, payload), which every
+// decrypted record passes. Rust fixes no layout, so the function itself must
+// show that payload is a capacity, a pointer and a length: it copies the
+// second and third words to a new vector if they are borrowed.
+func (b *executable) rustlsReads(takes []object.Symbol) ([]Site, error) {
+	var sites []Site
+	for _, symbol := range takes {
+		f, err := b.analyze(symbol, &b.code.C)
+		if err != nil {
+			return nil, err
+		}
+		want := operands{conn: f.Param(0), bufAt: f.Param(1).Plus(8), lenAt: f.Param(1).Plus(16)}
+		copies := slices.ContainsFunc(f.Nodes, func(n *flow.Node) bool {
+			from, _ := f.LoadedFrom(f.Arg(n, 1))
+			size, _ := f.LoadedFrom(f.Arg(n, 2))
+			return n.Kind == flow.Call && from == want.bufAt && size == want.lenAt
+		})
+		site, ok := f.entry(Read, want)
+		if !copies || !ok {
+			return nil, f.errorf("the payload's layout is not the known one")
+		}
+		sites = append(sites, site)
+	}
+	return sites, nil
+}
