@@ -80,16 +80,21 @@ func modelBetween(path, before, ending string) (string, bool) {
 }
 
 // eventRoot makes the root of a reply's documents from the members of one API.
+// A document is one event, or a whole stream as an array of them.
 func eventRoot(nodes ...*eventNode) *eventNode {
-	root := scan.Merge(append(nodes, errorMembers)...).Around(nil, (*event).end)
-	root.Element = scan.Merge(root.Around(nil, nil), doneMarker)
-	return root
+	document := scan.Merge(append(nodes, errorMembers)...).Around(nil, (*event).end)
+	root := *document
+	root.Element = scan.Merge(document, doneMarker)
+	root.Close = func(e *event, kind scan.Kind) {
+		e.last = e.last || kind == scan.KindArray
+		e.end()
+	}
+	return &root
 }
 
 // doneMarker reads the "[DONE]" that ends some streams, as an array of one atom.
 var doneMarker = &eventNode{Atom: func(e *event, atom []byte) {
 	if string(atom) == "DONE" {
-		e.finished, e.last = true, true
-		e.end()
+		e.finished = true
 	}
 }}

@@ -50,6 +50,8 @@ func (c *counts) hasOutput() bool {
 	return c.has(outputCount) || c.has(extraReasoning) || c.has(meterOutput)
 }
 
+func (c *counts) hasTokens() bool { return c.hasInput() || c.hasOutput() }
+
 // standsAlone reports whether the counts are of a kind that arrives all at once.
 func (c *counts) standsAlone() bool {
 	return c.has(promptCount) || c.has(totalCount) || c.has(meterInput)

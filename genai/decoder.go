@@ -2,6 +2,7 @@ package genai
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/agentopsd/agentopsd/exchange"
@@ -98,4 +99,12 @@ func (b *both) Lost(side exchange.Side, at time.Time, err error) {
 func (b *both) End(at time.Time, err error) {
 	b[0].End(at, err)
 	b[1].End(at, err)
+}
+
+// Recognized holds if either observer is sure of the exchange, or never had doubts.
+func (b *both) Recognized() bool {
+	return slices.ContainsFunc(b[:], func(o exchange.Observer) bool {
+		tentative, ok := o.(exchange.Tentative)
+		return !ok || tentative.Recognized()
+	})
 }

@@ -93,9 +93,7 @@ func (m *modelCall) estimate(u *Usage) {
 	if !m.reply.counts.hasInput() {
 		u.Input = int64(math.Round(m.size.tokens(m.call.Operation)))
 	}
-	if u.Source == Partial || !m.reply.counts.hasOutput() {
-		u.Output = max(u.Output, int64(math.Round(m.reply.tokens())))
-	}
+	u.Output = max(u.Output, int64(math.Round(m.reply.tokens())))
 }
 
 func (s *promptSize) tokens(operation Operation) float64 {

@@ -9,11 +9,9 @@ import (
 	scan "github.com/agentopsd/agentopsd/genai/jsonscan"
 )
 
-// The values of Call.Error that are neither an HTTP status nor in knownFailures.
+// The values of Call.Error that come neither from transportError nor from knownFailures.
 const (
 	failureProvider   = "provider_error"
-	failureClosed     = "connection_closed"
-	failureReset      = "stream_reset"
 	failureIncomplete = "incomplete_response"
 )
 
@@ -62,15 +60,4 @@ var (
 // lostByCapture tells our own failure to read a call from a failure of the call.
 func lostByCapture(err error) bool {
 	return err != nil && !errors.Is(err, exchange.ErrClosed) && !errors.Is(err, exchange.ErrReset)
-}
-
-// brokenOff is the Call.Error of a reply that ended before the model did.
-func brokenOff(err error) string {
-	switch {
-	case errors.Is(err, exchange.ErrClosed):
-		return failureClosed
-	case errors.Is(err, exchange.ErrReset):
-		return failureReset
-	}
-	return failureIncomplete
 }

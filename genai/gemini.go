@@ -145,14 +145,21 @@ var (
 		"candidatesTokensDetails": labelledCounts("modality", "tokenCount", map[string]count{"AUDIO": audioOutputCount, "IMAGE": imageOutputCount}),
 	})).Around(func(e *event) { e.wholeCounts = true }, nil)
 
+	// geminiFinish also reads the numbers that Google's older clients ask for.
+	geminiFinish = scan.Merge(finishReason, scan.Int(func(e *event, n int64) {
+		if names := [...]string{"", "STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER"}; n > 0 {
+			e.finish([]byte(names[min(int(n), len(names)-1)]))
+		}
+	}))
+
 	geminiResponse = scan.Object(eventFields{
 		"responseId":                 replyID,
 		"modelVersion":               replyModel,
 		"usageMetadata":              geminiUsage,
-		"promptFeedback.blockReason": finishReason,
+		"promptFeedback.blockReason": scan.Merge(finishReason, scan.Int(func(e *event, _ int64) { e.finish([]byte("BLOCKED")) })),
 		"candidates": scan.Array(scan.Object(eventFields{
 			"content.parts":                      scan.Array(geminiOutputPart),
-			"finishReason":                       finishReason,
+			"finishReason":                       geminiFinish,
 			"groundingMetadata.webSearchQueries": providerTool("google_search"),
 			"urlContextMetadata.urlMetadata":     providerTool("url_context"),
 		})),

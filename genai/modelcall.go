@@ -1,6 +1,7 @@
 package genai
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -79,16 +80,18 @@ func (m *modelCall) apply(e *event, at time.Time) {
 	if e.hasOutput && m.streamed && m.call.FirstChunk.IsZero() {
 		m.call.FirstChunk = at
 	}
-	m.reply.apply(e, &m.call.Reply)
+	m.reply.apply(e, m.call)
 }
 
-// end reports the call. One whose request did not show it to be a model call is
-// reported only if its reply has token counts.
+// isCall reports whether the request showed this to be a model call or, failing
+// that, the reply has token counts.
+func (m *modelCall) isCall() bool { return m.started || m.reply.counts.hasTokens() }
+
 func (m *modelCall) end(at time.Time, err error) {
+	if !m.isCall() {
+		return
+	}
 	if !m.started {
-		if c := &m.reply.counts; !c.hasInput() && !c.hasOutput() {
-			return
-		}
 		m.start()
 	}
 	m.settle(at, err)
@@ -120,7 +123,7 @@ func (m *modelCall) settle(at time.Time, err error) {
 	case r.failure != "":
 		c.Error, complete = r.failure, r.closing
 	case !complete && !r.finished && !r.gap:
-		c.Error = brokenOff(err)
+		c.Error = cmp.Or(transportError(c.Status, err), failureIncomplete)
 	}
 	if c.Error != "" && r.recognised && len(c.Reply.FinishReasons) == 0 {
 		c.Reply.FinishReasons = []string{"error"}
@@ -133,7 +136,7 @@ func (m *modelCall) settle(at time.Time, err error) {
 
 func (m *modelCall) source(complete bool) Source {
 	c, r := m.call, &m.reply
-	counted := r.counts.hasInput() || r.counts.hasOutput()
+	counted := r.counts.hasTokens()
 	produced := r.text.size > 0 || len(r.calls) > 0 || r.thought > 0
 	switch {
 	case r.countsAreFinal(complete):
@@ -142,7 +145,7 @@ func (m *modelCall) source(complete bool) Source {
 		return Missing
 	case !counted && r.unfinished && !m.streamed:
 		return Missing
-	case complete && !c.Gap && (counted || r.recognised):
+	case complete && !c.Gap && !counted && r.recognised:
 		return Estimated
 	case counted || r.recognised || c.Status > 0 && (r.gap || !complete):
 		return Partial

@@ -19,7 +19,7 @@ func openModelCall(o *opener, request *exchange.Request) exchange.Observer {
 	case request.Protocol == exchange.WebSocket:
 		return openSocket(o, request)
 	case request.Headless:
-		return newHTTPCall(o, request, headless(), route{})
+		return &suspectedCall{httpCall: newHTTPCall(o, request, headless(), route{})}
 	}
 	if parked := o.background.polledBy(request); parked != nil {
 		h := newHTTPCall(o, request, parked.api, route{})
@@ -29,10 +29,32 @@ func openModelCall(o *opener, request *exchange.Request) exchange.Observer {
 	if request.Method != http.MethodPost {
 		return nil
 	}
-	if a, r := findAPI(request.Path); a != nil {
+	switch a, r := findAPI(request.Path); {
+	case a == nil:
+		return nil
+	case r.common:
+		return &suspectedCall{httpCall: newHTTPCall(o, request, a, r)}
+	default:
 		return newHTTPCall(o, request, a, r)
 	}
-	return nil
+}
+
+// suspectedCall is an exchange whose path does not prove it to be a model call.
+// It outlives its httpCall, which goes back to a pool at the end.
+type suspectedCall struct {
+	*httpCall
+	recognized bool
+}
+
+func (s *suspectedCall) Recognized() bool {
+	return s.recognized || s.httpCall != nil && s.isCall()
+}
+
+func (s *suspectedCall) End(at time.Time, err error) {
+	s.conclude(at, err)
+	s.recognized = s.isCall()
+	s.release()
+	s.httpCall = nil
 }
 
 // httpCall observes an exchange that is one request and its reply.
@@ -216,6 +238,11 @@ func (h *httpCall) abandonEvent() {
 }
 
 func (h *httpCall) End(at time.Time, err error) {
+	h.conclude(at, err)
+	h.release()
+}
+
+func (h *httpCall) conclude(at time.Time, err error) {
 	if h.prompt != nil {
 		h.endRequest(scan.ErrTruncated)
 	}
@@ -229,6 +256,9 @@ func (h *httpCall) End(at time.Time, err error) {
 	if !h.opener.background.takes(h, at, err) {
 		h.end(at, err)
 	}
+}
+
+func (h *httpCall) release() {
 	h.hold(h.opener.Decoder, 0)
 	h.reset(nil, nil)
 	httpCalls.Put(h)

@@ -163,6 +163,9 @@ func (p *prompt) endPart() {
 	case partThought:
 		m.text.truncate(m.textMark)
 	case partCall:
+		if len(b.toolName()) == 0 { // Some servers and clients send every member, empty or not.
+			break
+		}
 		m.role = RoleAssistant
 		p.size.addCall(b)
 		p.noteTool(b.callID(), mix(hashBytes(b.toolName()), p.turn.addCall(b)))

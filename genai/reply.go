@@ -58,11 +58,13 @@ func (r *reply) lose() {
 	r.fresh = r.closing
 }
 
-func (r *reply) apply(e *event, out *Reply) {
+func (r *reply) apply(e *event, call *Call) {
+	out := &call.Reply
 	r.events++
 	setName(&out.ID, e.id)
 	setName(&out.Model, e.model)
-	if len(e.reasons) > 0 && len(out.FinishReasons) < maxReasons {
+	// Some servers repeat a choice's reason in the event that has the usage.
+	if len(e.reasons) > 0 && int64(len(out.FinishReasons)) < min(max(call.Prompt.ChoiceCount, 1), maxReasons) {
 		out.FinishReasons = append(out.FinishReasons, e.reasons...)
 	}
 	if r.failure == "" {
@@ -88,7 +90,7 @@ func (r *reply) apply(e *event, out *Reply) {
 }
 
 func (r *reply) applyCounts(e *event) {
-	if e.counts.hasInput() || e.counts.hasOutput() {
+	if e.counts.hasTokens() {
 		if e.wholeCounts {
 			r.counts = counts{}
 		}
@@ -128,7 +130,7 @@ func (r *reply) applyPart(p *part, e *event) {
 		return
 	}
 	switch call := r.findCall(p, e.repeatsCalls); {
-	case call == nil && p.kind == partDelta && len(p.name) == 0:
+	case call == nil && len(p.toolName()) == 0 && (p.kind != partDelta || len(p.id) == 0):
 	case call == nil && len(r.calls) == maxToolCalls:
 		r.truncated = true
 	case call == nil:
@@ -200,5 +202,5 @@ func (r *reply) usage() Usage {
 
 // countsAreFinal reports whether the counts are the provider's last word.
 func (r *reply) countsAreFinal(complete bool) bool {
-	return r.counts.hasInput() && r.fresh && (r.closing || complete) && (!r.headLost || r.counts.standsAlone())
+	return r.fresh && (r.closing || complete) && (!r.headLost || r.counts.standsAlone())
 }

@@ -16,7 +16,7 @@ type rewrite struct {
 
 var rewrites = sync.OnceValue(func() []rewrite {
 	rule := func(pattern, with string) rewrite { return rewrite{regexp.MustCompile(pattern), with} }
-	const bedrockVendors = `ai21|amazon|anthropic|cohere|google|meta|mistral|nvidia|openai|qwen|writer`
+	const bedrockVendors = `ai21|amazon|anthropic|cohere|google|meta|minimax|mistral|moonshot|moonshotai|nvidia|openai|qwen|writer|zai`
 	return []rewrite{
 		// An ARN, a resource name, or the vendor at a gateway.
 		rule(`^.*/`, ""),
