@@ -1,0 +1,261 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/agentopsd/agentopsd/conversation"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/internal/harness"
+	"github.com/agentopsd/agentopsd/internal/ledgertest"
+	"github.com/agentopsd/agentopsd/ledger/report"
+	"github.com/agentopsd/agentopsd/ledger/store"
+	"github.com/agentopsd/agentopsd/price"
+	"github.com/agentopsd/agentopsd/workload"
+)
+
+type testLedger struct {
+	*Ledger
+	log     harness.Output
+	dropped atomic.Int64
+}
+
+func open(t testing.TB, dir string, config Config) *testLedger {
+	t.Helper()
+	l := new(testLedger)
+	var err error
+	l.Ledger, err = Open(t.Context(), Options{
+		Dir: dir, Config: config, Logger: slog.New(slog.NewTextHandler(&l.log, nil)),
+		Dropped: func(_ string, n int) { l.dropped.Add(int64(n)) },
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = l.Close(context.Background()) })
+	return l
+}
+
+func read(t *testing.T, dir string) *store.Store {
+	t.Helper()
+	s, err := Read(t.Context(), dir)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func total(t *testing.T, source report.Source) report.Totals {
+	t.Helper()
+	rows, err := source.Totals(t.Context(), report.Query{})
+	require.NoError(t, err)
+	return report.Sum(rows)
+}
+
+var secret = genai.Content{Sample: []byte("PLANTED")}
+
+func newStep() *conversation.Step {
+	who := &workload.Identity{Name: "worker", Namespace: "prod", Tenant: "owner", Agent: "coder", CostCenter: "cc-1"}
+	now := time.Now()
+	return &conversation.Step{
+		Span:         conversation.Span{TraceID: trace.TraceID{15: 1}, SpanID: trace.SpanID{7: 2}},
+		Conversation: &conversation.Conversation{Key: "c1", Tenant: "acme", Steps: 3},
+		Workload:     who, Number: 3, PreviousText: secret,
+		Call: &genai.Call{
+			Operation: genai.Chat, Provider: "openai", Start: now, End: now.Add(time.Second), Status: 200,
+			Prompt: genai.Prompt{Model: "gpt-4o", System: secret, Task: secret},
+			Reply:  genai.Reply{Model: "gpt-4o-2024-08-06", Text: secret},
+			Usage: genai.Usage{Source: genai.Reported, Tokens: genai.Tokens{
+				Input: 100, Output: 20, Reasoning: 5, CacheRead: 40, CacheWrite: 10, CacheWrite1h: 3,
+			}},
+		},
+		Cost: price.Cost{Priced: true, Total: 1000, CacheSavings: -7},
+	}
+}
+
+func TestRowsHoldEverythingButContent(t *testing.T) {
+	dir := t.TempDir()
+	l, step := open(t, dir, DefaultConfig()), newStep()
+	start, end := step.Call.Start, step.Call.End
+	l.StepEnded(step)
+	l.ToolEnded(&conversation.ToolExecution{Call: genai.ToolCall{Name: "outside any conversation"}})
+	l.ToolEnded(&conversation.ToolExecution{
+		Conversation: step.Conversation, Start: end, End: end.Add(time.Millisecond),
+		Call: genai.ToolCall{Name: "search", Arguments: secret}, Result: secret, Error: "tool_error",
+	})
+	l.Tripped(&guard.Trip{
+		Time: end, Rule: "cycle", Action: guard.Alert, WouldCut: true, ErrorType: "REASONING_DEADLOCK", Summary: "It loops.",
+		Workload: step.Workload, Tenant: "acme", ConversationKey: "c1", TraceID: step.TraceID, SpanID: trace.SpanID{7: 3},
+		Tools: []string{"search"}, Repeats: 4, FirstStep: 1, Step: 3, Spend: 1000,
+	})
+	require.NoError(t, l.Close(t.Context()))
+
+	rows, err := read(t, dir).Timeline(t.Context(), "c1", 10)
+	require.NoError(t, err)
+	const traceID = "00000000000000000000000000000001"
+	assert.Equal(t, store.Batch{
+		Calls: []store.Call{{
+			ID: 1, Event: store.Event{StartMicros: start.UnixMicro(), LatencyMicros: 1e6, Conversation: "c1", Step: 3},
+			TraceID: traceID, SpanID: "0000000000000002", Tenant: "acme", CostCenter: "cc-1", Agent: "coder",
+			Workload: "worker", Namespace: "prod", Criticality: "default", Provider: "openai", Model: "gpt-4o-2024-08-06", Operation: "chat",
+			InputTokens: 100, OutputTokens: 20, ReasoningTokens: 5, CacheReadTokens: 40, CacheWriteTokens: 10, CacheWrite1hTokens: 3,
+			UsageSource: "reported", Priced: true, Cost: 1000, CacheSavings: -7, HTTPStatus: 200, Outcome: "ok",
+		}},
+		Tools: []store.Tool{{
+			Event: store.Event{StartMicros: end.UnixMicro(), LatencyMicros: 1000, Conversation: "c1", Step: 3},
+			Name:  "search", Outcome: "tool_error",
+		}},
+		Trips: []store.Trip{{
+			TimeMicros: end.UnixMicro(), TraceID: traceID, SpanID: "0000000000000003", Conversation: "c1",
+			Tenant: "acme", Agent: "coder", Workload: "worker", Rule: "cycle", Action: "alert", WouldCut: true,
+			ErrorType: "REASONING_DEADLOCK", Summary: "It loops.", Tools: store.Names{"search"},
+			Repeats: 4, FirstStep: 1, Step: 3, Spend: 1000,
+		}},
+	}, rows)
+	file, err := os.ReadFile(filepath.Join(dir, store.FileName))
+	require.NoError(t, err)
+	assert.NotContains(t, string(file), string(secret.Sample))
+}
+
+func TestLedgersThatStartTogetherShareOneFile(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	var all sync.WaitGroup
+	for range 6 {
+		all.Go(func() {
+			l := open(t, dir, DefaultConfig())
+			for range 300 {
+				l.StepEnded(newStep())
+			}
+			assert.NoError(t, l.Close(t.Context()))
+		})
+	}
+	all.Wait()
+	assert.EqualValues(t, 1800, total(t, read(t, dir)).Calls)
+}
+
+func TestABlockedFileBoundsMemoryAndCountsDrops(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir, DefaultConfig())
+	db, err := sql.Open("sqlite", filepath.Join(dir, store.FileName)+"?_txlock=immediate&_pragma=busy_timeout(60000)")
+	require.NoError(t, err)
+	defer db.Close()
+	blocker, err := db.Begin()
+	require.NoError(t, err)
+
+	step := newStep()
+	step.Call.Provider = string(make([]byte, queueBytes/100))
+	for range 150 {
+		l.StepEnded(step)
+	}
+	assert.EqualValues(t, 51, l.dropped.Load())
+	require.NoError(t, blocker.Rollback())
+	s := read(t, dir)
+	harness.Eventually(t, "the rows that waited", func() bool { return total(t, s).Calls == 99 })
+}
+
+func TestAFailedBatchIsKeptInOrder(t *testing.T) {
+	q := queue{filled: make(chan struct{}, 1)}
+	add := func(step int64) {
+		q.add(0, func(b *store.Batch) { b.Tools = append(b.Tools, store.Tool{Event: store.Event{Step: step}}) })
+	}
+	add(1)
+	require.Error(t, q.drain(func(store.Batch) error {
+		add(2)
+		return errors.New("disk full")
+	}))
+	var steps []int64
+	require.NoError(t, q.drain(func(b store.Batch) error {
+		for _, tool := range b.Tools {
+			steps = append(steps, tool.Step)
+		}
+		return nil
+	}))
+	assert.Equal(t, []int64{1, 2}, steps)
+	assert.Zero(t, q.bytes)
+}
+
+func TestRetentionRunsAtTheStart(t *testing.T) {
+	dir := t.TempDir()
+	ledgertest.Fill(t, dir, ledgertest.Calls(1, 1500, time.Now().AddDate(-1, 0, 0), time.Hour))
+	s := ledgertest.Fill(t, dir, ledgertest.Calls(2, 10, time.Now().AddDate(0, -1, 0), time.Hour))
+	open(t, dir, DefaultConfig())
+	harness.Eventually(t, "pruning", func() bool { return total(t, s).Calls == 10 })
+}
+
+func TestEveryCallIsShippedOnceThroughFaultsAndRestarts(t *testing.T) {
+	server := ledgertest.StartClickHouse(t)
+	config := DefaultConfig()
+	config.ClickHouse = ClickHouseConfig{URL: server.URL, Interval: 10 * time.Millisecond, Timeout: time.Minute}
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(1, 1))
+	server.Fail(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		mu.Lock()
+		fault := []ledgertest.Fault{ledgertest.Down, ledgertest.Unacknowledged, ledgertest.Unacknowledged, nil, nil, nil}[random.IntN(6)]
+		mu.Unlock()
+		if fault == nil {
+			next.ServeHTTP(w, r)
+			return
+		}
+		fault(w, r, next)
+	})
+	dir := t.TempDir()
+	for range 6 {
+		pair := []*testLedger{open(t, dir, config), open(t, dir, config)}
+		for _, l := range pair {
+			for range 50 {
+				l.StepEnded(newStep())
+			}
+			require.NoError(t, l.Close(t.Context()))
+		}
+	}
+
+	server.Fail(nil)
+	last, absurd := open(t, dir, config), newStep()
+	absurd.Call.Usage.Input, absurd.Call.Usage.Output, absurd.Cost.Total = math.MaxInt64, -1, math.MaxInt64
+	last.StepEnded(absurd)
+	harness.Eventually(t, "an empty spool", func() bool {
+		waiting, err := last.store.Unshipped(t.Context())
+		return err == nil && waiting == 0 && total(t, last.store).Calls == 601
+	})
+	assert.Equal(t, fmt.Sprintf("601\t%d\t1000000.0006", 600*100+maxTokens),
+		server.Query("SELECT count(), sum(input_tokens), sum(cost_usd) FROM agent_telemetry_spans"))
+}
+
+func TestConfigNamesTheKey(t *testing.T) {
+	require.NoError(t, DefaultConfig().Validate())
+	for key, spoil := range map[string]func(*Config){
+		"retention":           func(c *Config) { c.Retention = 0 },
+		"max_size_mb":         func(c *Config) { c.MaxSizeMB = 0 },
+		"clickhouse.url":      func(c *Config) { c.ClickHouse.URL = "tcp://localhost:9000" },
+		"clickhouse.interval": func(c *Config) { c.ClickHouse.Interval = 0 },
+		"clickhouse.timeout":  func(c *Config) { c.ClickHouse.Timeout = 0 },
+	} {
+		config := DefaultConfig()
+		spoil(&config)
+		assert.ErrorContains(t, config.Validate(), key+": ")
+	}
+}
+
+// BenchmarkStepEnded is what the capture goroutine pays for a call.
+func BenchmarkStepEnded(b *testing.B) {
+	l, step := &Ledger{queue: queue{filled: make(chan struct{}, 1)}}, newStep()
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		if l.StepEnded(step); i%100 == 0 {
+			require.NoError(b, l.queue.drain(func(store.Batch) error { return nil }))
+		}
+	}
+}
