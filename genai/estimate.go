@@ -1,6 +1,10 @@
 package genai
 
-import "math"
+import (
+	"math"
+	"slices"
+	"strings"
+)
 
 // promptSize keeps what an estimate of a prompt's tokens needs. Most replies
 // have usage, so text is only sampled here, and counted if it comes to that.
@@ -31,93 +35,80 @@ func (s *promptSize) addText(t *textBuilder) {
 	}
 }
 
+// template is what a family of models adds to a conversation's text, in tokens.
+// The figures were fitted to half of the reference recordings.
+type template struct {
+	family     string // Part of its models' names.
+	prompt     float64
+	toolSet    float64
+	schemaWord float64
+	pastCall   float64
+	reply      float64
+	replyCall  float64
+}
+
+// templates are tried in order. The last is OpenAI's, and everyone else's.
+var templates = []template{
+	{"gpt-oss", 64, 17, 1.3, 38, 8, 4},
+	{"gpt-5", 2, 90, 0.9, 20, 4, 11},
+	{"claude", 3, 450, 2.9, 56, 4, 30},
+	{"deepseek", 0, 229, 1.8, 30, 0, 25},
+	{"stral", 0, 0, 2.3, 4, 1, 2},
+	{"llama", 30, 200, 1.9, 8, 1, 15},
+	{"qwen", 3, 120, 1, 76, 4, 32},
+	{"grok", 0, 183, 1, 30, 0, 24},
+	{"", 3, 8, 1, 10, 0, 7},
+}
+
 const (
-	samplerWindow  = 128
-	samplerWindows = 32
-)
-
-// textSampler keeps evenly spaced windows of a text: all of it at first, and
-// every other one each time that it fills up.
-type textSampler struct {
-	kept  []byte
-	size  int
-	shift uint // One window in 1<<shift is kept.
-}
-
-func (s *textSampler) write(p []byte) {
-	start := s.size
-	s.size += len(p)
-	for {
-		if len(s.kept) == samplerWindow*samplerWindows {
-			for i := 1; i < samplerWindows/2; i++ {
-				copy(s.kept[i*samplerWindow:], s.kept[2*i*samplerWindow:][:samplerWindow])
-			}
-			s.kept = s.kept[:len(s.kept)/2]
-			s.shift++
-		}
-		filled := len(s.kept) % samplerWindow
-		next := (len(s.kept)-filled)<<s.shift + filled
-		if next >= s.size {
-			return
-		}
-		room := samplerWindow - filled
-		if s.shift == 0 {
-			room = samplerWindow*samplerWindows - len(s.kept)
-		}
-		s.kept = append(s.kept, p[next-start:min(len(p), next-start+room)]...)
-	}
-}
-
-// scale extends a count over a sample to the whole text.
-func scale(count func([]byte) float64, sample []byte, size int) float64 {
-	if len(sample) == 0 {
-		return 0
-	}
-	return count(sample) * float64(size) / float64(len(sample))
-}
-
-// What a chat template adds, in tokens.
-const (
-	perPrompt     = 3
 	perMessage    = 4
-	perToolCall   = 8
-	perToolSet    = 14
-	perAttachment = 765
-	bytesPerToken = 4.3
-	perSchemaWord = 1.0
-	perReplyCall  = 8
+	perAttachment = 765 // A square image at OpenAI.
+	bytesPerToken = 4.3 // Of reasoning, which is measured and not sampled.
 )
+
+func templateOf(model string) *template {
+	model = strings.ToLower(model)
+	i := slices.IndexFunc(templates, func(t template) bool { return strings.Contains(model, t.family) })
+	return &templates[i]
+}
 
 // estimate fills in the counts that the wire did not give.
 func (m *modelCall) estimate(u *Usage) {
-	if !m.reply.counts.hasInput() {
-		u.Input = int64(math.Round(m.size.tokens(m.call.Operation)))
+	t := &template{}
+	if m.call.Operation == Chat || m.call.Operation == GenerateContent {
+		t = templateOf(m.call.Model())
 	}
-	u.Output = max(u.Output, int64(math.Round(m.reply.tokens())))
+	if !m.reply.counts.hasInput() {
+		u.Input = int64(math.Round(m.size.tokens(t)))
+	}
+	u.Output = max(u.Output, int64(math.Round(m.reply.tokens(t))))
 }
 
-func (s *promptSize) tokens(operation Operation) float64 {
+func (s *promptSize) tokens(t *template) float64 {
 	n := scale(countTokens, s.text.kept, s.text.size) + float64(s.tokenIDs+perAttachment*s.attachments)
-	if operation != Chat && operation != GenerateContent || s.messages == 0 {
+	if *t == (template{}) || s.messages == 0 {
 		return n
 	}
 	if s.tools.size > len("[]") {
-		n += perToolSet + perSchemaWord*scale(countSchemaTokens, s.tools.kept, s.tools.size)
+		n += t.toolSet + t.schemaWord*scale(countSchemaTokens, s.tools.kept, s.tools.size)
 	}
-	return n + float64(perPrompt+perMessage*s.messages+perToolCall*s.calls)
+	return n + t.prompt + float64(perMessage*s.messages) + t.pastCall*float64(s.calls)
 }
 
-func (r *reply) tokens() float64 {
+func (r *reply) tokens(t *template) float64 {
 	n := scale(countTokens, r.text.kept, r.text.size) + float64(r.thought)/bytesPerToken
 	var framing float64
 	for _, call := range r.calls {
 		n += scale(countTokens, call.arguments.text.kept, call.arguments.text.size)
-		framing += perReplyCall + countTokens(call.name)
+		framing += t.replyCall + countTokens(call.name)
+	}
+	if n+framing == 0 {
+		return 0
 	}
 	// OpenAI streams a token in each event. Where the text bears that out, the
 	// number of events is the better figure.
-	if pieces := float64(r.pieces - len(r.calls)); math.Abs(pieces-n) <= max(2, n/5) && pieces > 0 {
+	if pieces := float64(r.pieces - len(r.calls)); pieces > 0 && math.Abs(pieces-n) <= max(2, n/5) {
 		n = pieces
 	}
-	return n + framing
+	return n + framing + t.reply
 }
