@@ -24,7 +24,7 @@ func main() {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newRunCommand(&status), newServeCommand(), newUICommand(),
+		newRunCommand(&status), newServeCommand(), newReportCommand(), newUICommand(),
 		newStatusCommand(), newBreakersCommand(), newDoctorCommand(), newVersionCommand(),
 	)
 	if err := root.Execute(); err != nil {
