@@ -121,7 +121,7 @@ func Command(env []string, argv ...string) *exec.Cmd {
 		prefix, _, _ := strings.Cut(name, "_")
 		return strings.HasSuffix(name, "_PROXY") || slices.Contains([]string{"OTEL", "SUDO", "OPENAI", "ANTHROPIC"}, prefix)
 	})
-	cmd.Env = append(cmd.Env, "NODE_PATH="+filepath.Join(toolsDir(), "node", "node_modules"), "PYTHONDONTWRITEBYTECODE=1")
+	cmd.Env = append(cmd.Env, "NODE_PATH="+filepath.Join(toolsDir(), "node", "node_modules"))
 	cmd.Env = append(cmd.Env, env...)
 	return cmd
 }

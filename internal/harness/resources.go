@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -16,10 +18,12 @@ import (
 
 // Resources is what a running process holds. Sizes are in bytes.
 type Resources struct {
-	CPU                      time.Duration
-	RSS, PeakRSS, AnonRSS    uint64
-	Descriptors, Links, Maps int
-	MapBytes                 int
+	CPU                   time.Duration
+	RSS, PeakRSS, AnonRSS uint64
+	Descriptors           int
+	Links                 []link.ID
+	Maps                  []ebpf.MapID
+	MapBytes              int
 	// MapEntries counts the keys of each BPF hash map, by name.
 	MapEntries map[string]int
 }
@@ -43,20 +47,18 @@ func (p *Process) Resources() Resources {
 		CPU: time.Duration(cpu.Nano()), RSS: status.VmRSS, PeakRSS: status.VmHWM, AnonRSS: status.RssAnon,
 		Descriptors: len(infos), MapEntries: map[string]int{},
 	}
-	seen := map[int]bool{0: true}
 	for _, info := range infos {
 		text, _ := os.ReadFile(info) // It may have been closed since.
 		fields := map[string]int{}
 		for _, match := range bpfField.FindAllStringSubmatch(string(text), -1) {
 			fields[match[1]], _ = strconv.Atoi(match[2])
 		}
-		if id := fields["map_id"]; fields["link_id"] != 0 {
-			r.Links++
-		} else if !seen[id] {
-			seen[id] = true
-			r.Maps++
+		if id := ebpf.MapID(fields["map_id"]); fields["link_id"] != 0 {
+			r.Links = append(r.Links, link.ID(fields["link_id"]))
+		} else if id != 0 && !slices.Contains(r.Maps, id) {
+			r.Maps = append(r.Maps, id)
 			r.MapBytes += fields["memlock"]
-			p.countEntries(ebpf.MapID(id), r.MapEntries)
+			p.countEntries(id, r.MapEntries)
 		}
 	}
 	return r

@@ -1,0 +1,89 @@
+//go:build full
+
+package bench
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/internal/harness"
+	"github.com/agentopsd/agentopsd/internal/mockprovider"
+)
+
+const megabyte = 1e6
+
+// experience is how a client fared. Its first task warms it up, and counts only towards first.
+type experience struct {
+	calls                int
+	cpu, first, p50, p99 float64 // In milliseconds; cpu for each call.
+	seconds              float64 // From the end of the first task to the exit.
+}
+
+func experienceOf(b *testing.B, client *harness.Process) experience {
+	client.AwaitOutput("\n")
+	start := time.Now()
+	outcomes := harness.Outcomes(b, client.Succeed())
+	e := experience{first: outcomes[0].Seconds[0] * 1000, seconds: time.Since(start).Seconds()}
+	var latencies []float64
+	for _, outcome := range outcomes {
+		require.Empty(b, outcome.Error)
+		latencies = append(latencies, outcome.Seconds...)
+	}
+	e.calls = len(latencies)
+	latencies = latencies[len(outcomes[0].Seconds):]
+	slices.Sort(latencies)
+	e.cpu = (outcomes[len(outcomes)-1].CPU - outcomes[0].CPU) / float64(len(latencies)) * 1000
+	e.p50, e.p99 = latencies[len(latencies)/2]*1000, latencies[len(latencies)*99/100]*1000
+	return e
+}
+
+// trial is one client, run bare and then observed.
+type trial struct {
+	bare, observed experience
+	daemonCPU      float64 // In milliseconds for each call, attaching and exporting included.
+	daemon         harness.Resources
+	inexact        int // Calls with no span, or one that is marked.
+	drops          float64
+}
+
+func runTrial(b *testing.B, options mockprovider.Options, argv ...string) trial {
+	options.DropBodies = true
+	var t trial
+	t.bare = experienceOf(b, harness.Spawn(b, harness.Command(harness.Provider(b, options).Env(), argv...)))
+
+	provider := harness.Provider(b, options)
+	d := harness.Serve(b, harness.Options{Provider: provider, Flags: []string{"--enforce"}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
+	before := d.Resources()
+	t.observed = experienceOf(b, d.Start(argv...))
+	d.CLI("status") // Answered once the capture goroutine has caught up.
+	t.daemon, t.drops = d.Resources(), d.Metrics().Sum("agentopsd_dropped_total")
+	spans := d.Stop()
+	total := d.Cmd.ProcessState.UserTime() + d.Cmd.ProcessState.SystemTime() - before.CPU
+	t.daemonCPU = total.Seconds() * 1000 / float64(t.observed.calls)
+	t.inexact = t.observed.calls - harness.RequireHonest(b, provider, spans)
+	if t.inexact > 0 {
+		require.Contains(b, d.Stderr.String(), "data was dropped", "a loss that was not counted")
+	}
+	return t
+}
+
+func (t trial) report(b *testing.B) {
+	report(b, map[string]float64{
+		"app-cpu-ms": t.observed.cpu, "app-cpu-ms-bare": t.bare.cpu,
+		"first-ms": t.observed.first, "first-ms-bare": t.bare.first,
+		"p50-ms": t.observed.p50, "p50-ms-bare": t.bare.p50,
+		"p99-ms": t.observed.p99, "p99-ms-bare": t.bare.p99,
+		"daemon-cpu-ms": t.daemonCPU, "daemon-peak-MB": float64(t.daemon.PeakRSS) / megabyte,
+		"lost": float64(t.inexact),
+	})
+}
+
+func report(b *testing.B, metrics map[string]float64) {
+	b.ReportMetric(0, "ns/op") // Leaves it out.
+	for unit, value := range metrics {
+		b.ReportMetric(value, unit)
+	}
+}
