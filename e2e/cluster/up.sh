@@ -19,6 +19,7 @@ ip route add default dev dummy0
 cd /etc/kubernetes
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
 	-subj /CN=guest -addext subjectAltName=IP:10.0.0.1,IP:10.96.0.1 2>/dev/null
+openssl pkey -in key.pem -pubout -out public.pem
 echo admin,admin,admin,system:masters >tokens.csv
 
 cat >~/.kube/config <<END
@@ -56,11 +57,11 @@ cat >/etc/cni/net.d/pods.conflist <<END
 END
 
 # Collecting garbage less often saves much emulated time.
-start() { GOGC=400 "$@" </dev/null >"/var/log/$1.log" 2>&1 & }
+start() { (GOGC=400 "$@" || touch /run/failed) </dev/null >"/var/log/$1.log" 2>&1 & }
 await() {
 	local deadline=$((SECONDS + 600))
 	until "$@" &>/dev/null; do
-		((SECONDS < deadline)) || { echo "gave up on: $*"; tail -n 20 /var/log/*.log; exit 1; }
+		[[ $SECONDS -lt $deadline && ! -e /run/failed ]] || { echo "gave up on: $*"; tail -n 20 /var/log/*.log; exit 1; }
 		sleep 2
 	done
 }
@@ -74,7 +75,7 @@ for archive; do ctr -n k8s.io images import "$archive" >/dev/null; done
 start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=10.96.0.1 --secure-port=443 \
 	--advertise-address=10.0.0.1 --service-cluster-ip-range=10.96.0.0/24 \
 	--tls-cert-file=cert.pem --tls-private-key-file=key.pem --token-auth-file=tokens.csv --authorization-mode=RBAC \
-	--service-account-issuer=guest --service-account-key-file=key.pem --service-account-signing-key-file=key.pem \
+	--service-account-issuer=guest --service-account-key-file=public.pem --service-account-signing-key-file=key.pem \
 	--kubelet-preferred-address-types=InternalIP --enable-priority-and-fairness=false --disable-admission-plugins=TaintNodesByCondition
 await api /readyz
 
