@@ -16,9 +16,9 @@ const maxParallel = 128
 type loopWatch struct {
 	detector *detectors // Nil until there is a step to judge.
 	speakers loop.Speakers
-	// usedTools is set if the last judged step had tool calls rather than text.
-	usedTools          bool
-	lastStart, replied time.Time
+	// hasTools is set once any step has had tool calls, usedTools while the last has.
+	hasTools, usedTools bool
+	lastStart, replied  time.Time
 }
 
 type detectors struct {
@@ -70,7 +70,7 @@ func (g *Guard) readMoves(s *subject, step *conversation.Step) []loop.Move {
 	var afresh bool
 	switch {
 	case len(step.Tools) > 0:
-		w.usedTools = true
+		w.hasTools, w.usedTools = true, true
 		afresh = w.personSpeaks(step)
 		for _, t := range step.Tools[:min(len(step.Tools), maxParallel)] {
 			if !afresh && !s.policy.exempts(t.Call.Name) {
@@ -79,7 +79,10 @@ func (g *Guard) readMoves(s *subject, step *conversation.Step) []loop.Move {
 		}
 	case w.usedTools:
 		w.usedTools, afresh = false, true
-	case step.PreviousText.Size > 0 && !s.policy.exempts(loop.TextAction):
+	case step.PreviousText.Size == 0 || s.policy.exempts(loop.TextAction):
+	case w.hasTools:
+		g.moves = append(g.moves, loop.Talk(step.PreviousText, message, step.Call.Start.Sub(w.replied)))
+	default:
 		g.moves = append(g.moves, g.reader.Text(step.PreviousText, message, step.Call.Start.Sub(w.replied)))
 	}
 	if afresh {

@@ -5,11 +5,12 @@ import "time"
 const (
 	alertIdle       = 6  // Steps in a row that brought nothing new.
 	alertRut        = 16 // Times that a check came out the same, though work was done between.
-	stagnationSteps = 6
+	stagnationSteps = 10
 
-	cutStuck    = 11
-	cutQueries  = 10
-	cutFailures = 9
+	// A run of cutIdle steps is cut if cutStuck of them tried the same thing again.
+	cutIdle, cutStuck = 11, 8
+	cutQueries        = 10
+	cutFailures       = 11.5
 	// failureDecay is what is left of the failure count after a new result.
 	failureDecay = 0.75
 
@@ -147,7 +148,7 @@ func (d *Detector) count(step appraisal) {
 
 func (d *Detector) verdict(state uint64, step appraisal) Finding {
 	f := Finding{Level: Alert}
-	cut := step.worth == retried && (d.stuck >= cutStuck || d.queries >= cutQueries || d.failures >= cutFailures)
+	cut := step.worth == retried && ((d.idle >= cutIdle && d.stuck >= cutStuck) || d.queries >= cutQueries || d.failures >= cutFailures)
 	period, steps := d.cycle.add(state)
 	switch futile := max(d.idle, d.queries, int(d.failures)); {
 	case period > 0:

@@ -17,23 +17,35 @@ const TextAction = "(text)"
 // Text reads a reply and the user message that answered it, for agents that
 // write their actions as text.
 func (r *Reader) Text(reply, answer genai.Content, took time.Duration) Move {
-	m := Move{name: TextAction, took: took}
-	action := actionIn(reply.Sample)
-	if action == nil {
-		action, m.talk = reply.Sample, !isMechanical(answer.Sample)
+	action, mechanical := actionIn(reply.Sample), isMechanical(answer.Sample)
+	if action == nil && !mechanical {
+		return Talk(reply, answer, took)
 	}
-	m.digest = xxh3.Hash(action)
-	if m.talk || reply.Size > len(reply.Sample) {
+	if action == nil {
+		action = reply.Sample
+	}
+	m := Move{name: TextAction, took: took}
+	m.digest, m.intent = xxh3.Hash(action), intentOf(verbOf(action))
+	if reply.Size > len(reply.Sample) {
 		m.digest = uint64(reply.Digest)
 	}
-	if m.talk {
-		m.exact, m.masked = uint64(answer.Digest), uint64(answer.Digest)
-		return m
-	}
-	m.intent = intentOf(verbOf(action))
 	var wording vectorBuilder
-	m.addWording(&wording, action)
+	if start := bytes.IndexByte(action[:min(len(action), 100)], '{'); start >= 0 && r.readFields(&m.call, &wording, action[start:]) {
+		m.tool = xxh3.Hash(verbOf(action))
+	} else {
+		m.addWording(&wording, action)
+	}
 	r.finish(&m, &wording, unlabelled(answer))
+	if !mechanical && !m.isFailure() && !bytes.ContainsAny(answer.Sample, "/=_{(\t") {
+		m.tone |= succeeded // A plain sentence, such as "Please go on", is no result.
+	}
+	return m
+}
+
+// Talk reads a turn of dialogue, in which only exact repetition counts.
+func Talk(reply, answer genai.Content, took time.Duration) Move {
+	m := Move{name: TextAction, took: took, talk: true}
+	m.digest, m.exact, m.masked = uint64(reply.Digest), uint64(answer.Digest), uint64(answer.Digest)
 	return m
 }
 
