@@ -89,6 +89,8 @@ func remoteParent(c *genai.Context) Span {
 
 func (s Span) valid() bool { return s.TraceID.IsValid() }
 
+func (s Span) same(other Span) bool { return s.TraceID == other.TraceID && s.SpanID == other.SpanID }
+
 // child returns a new span under s or, if s is zero, the root of a new trace.
 func (s Span) child() Span {
 	child := Span{TraceID: s.TraceID, Parent: s.SpanID, State: s.State}

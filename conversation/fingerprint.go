@@ -112,8 +112,8 @@ func (r *reading) read(call *genai.Call) {
 			r.before, r.echo = r.sent, answer{}
 			r.earlier = append(r.earlier, point{before: r.sent.digest})
 		}
-		if m.Digest != 0 {
-			r.echo.content = uint64(m.Digest)
+		if m.Text != 0 {
+			r.echo.content = uint64(m.Text)
 		}
 		r.sent.append(m)
 		r.stem = r.sent.digest

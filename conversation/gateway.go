@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"net/netip"
+	"strings"
 
 	"github.com/agentopsd/agentopsd/genai"
 	"github.com/agentopsd/agentopsd/price"
@@ -28,7 +29,7 @@ type flight struct {
 // sidecar. Such a call is billed to the application alone.
 func (t *Tracker) findOuter(f *flight, id *workload.Identity, messages key) *flight {
 	for outer := range t.flights.lookup(messages) {
-		if !outer.relaying && outer.mayReach(f) && t.isServer(id) {
+		if !outer.relaying && !outer.leavesNode() && outer.mayReach(f) && t.isServer(id) {
 			return outer
 		}
 	}
@@ -52,13 +53,20 @@ func (f *flight) sameDestination(other *flight) bool {
 		return sameName
 	}
 	address, otherAddress := f.remote.Addr().Unmap(), other.remote.Addr().Unmap()
-	if f.remote.Port() != other.remote.Port() {
-		return false
-	}
-	// A name can have many addresses, and a server listen on both loopbacks.
-	return address == otherAddress ||
-		sameName && !address.IsLoopback() && !address.IsPrivate() ||
-		sameName && address.IsLoopback() && otherAddress.IsLoopback()
+	// One server can listen on the loopback addresses of both families.
+	bothLoopback := sameName && address.Is4() != otherAddress.Is4() && address.IsLoopback() && otherAddress.IsLoopback()
+	return f.remote.Port() == other.remote.Port() && (address == otherAddress || bothLoopback)
+}
+
+// carrierNAT holds the pod and service addresses of some clusters.
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+// leavesNode reports whether the call goes over TLS to a public name and
+// address. Two such calls differ in address even when the provider is the same.
+func (f *flight) leavesNode() bool {
+	address, host := f.remote.Addr().Unmap(), f.call.Host
+	return f.remote.Port() == 443 && address.IsGlobalUnicast() && !address.IsPrivate() && !carrierNAT.Contains(address) &&
+		strings.Contains(host, ".") && !strings.Contains(host+".", ".svc.")
 }
 
 // passBack hands the result of a gateway's call to the call that it served.

@@ -73,7 +73,7 @@ func (t *Tracker) provenArrival(id *workload.Identity, r *request) (best *arriva
 		}
 		if rank > bestRank {
 			best, bestRank, tied = a, rank, false
-		} else if rank == bestRank && a.claims.parent.SpanID != best.claims.parent.SpanID {
+		} else if rank == bestRank && !a.claims.parent.same(best.claims.parent) {
 			tied = true
 		}
 	}

@@ -1,10 +1,18 @@
 package conversation
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 
 	"github.com/agentopsd/agentopsd/genai"
+)
+
+const (
+	// minSummaryBytes keeps a short reply from being found in a prompt by chance.
+	minSummaryBytes = 48
+	// maxSummaries is how many of a process's latest replies are looked for.
+	maxSummaries = 16
 )
 
 // request is a call that has to be placed.
@@ -34,14 +42,9 @@ const (
 // connection and trace only choose among those equals.
 func (t *Tracker) match(r *request) (*turn, relation) {
 	failed := t.nearest(r, byFailedRequest, r.request, t.mayRetry(r))
-	if r.call.Context.Attempt > 0 {
-		if failed == nil {
-			// The client gave up on an attempt that did not fail on the wire.
-			failed = t.nearest(r, byRequest, r.request, t.mayRetry(r))
-		}
-		if failed != nil {
-			return failed, retries
-		}
+	marked := r.call.Context.Attempt > 0
+	if failed != nil && marked {
+		return failed, retries
 	}
 	previous, echoed := t.predecessor(r)
 	if failed != nil && !(echoed && r.prefers(previous, failed)) {
@@ -54,6 +57,8 @@ func (t *Tracker) match(r *request) (*turn, relation) {
 	// faithfully, that is a branch and not some other agent's next step.
 	sibling := t.nearest(r, byStem, r.stem, nil)
 	switch {
+	case sibling != nil && marked && sibling.request == r.request:
+		return sibling, retries // The client gave up on an attempt that did not fail on the wire.
 	case sibling != nil && (previous == nil || sibling.faithful):
 		return sibling, branches
 	case previous != nil:
@@ -75,7 +80,7 @@ func (t *Tracker) mayRetry(r *request) func(*turn) bool {
 // prefers reports whether a request that could retry one agent's failed turn is
 // rather the next step of an identical agent running beside it.
 func (r *request) prefers(open, failed *turn) bool {
-	if open.thread == failed.thread || open.end.Before(failed.thread.Start) {
+	if open.thread == failed.thread || open.exchange() != failed.follows || open.end.Before(failed.thread.Start) {
 		return false
 	}
 	return r.nearness(open)|sameConnection >= r.nearness(failed)|sameConnection
@@ -92,7 +97,8 @@ func (t *Tracker) predecessor(r *request) (best *turn, echoed bool) {
 		return best, best != nil
 	}
 	if len(r.earlier) == 0 && r.echoID == 0 {
-		return nil, false
+		best = t.summarised(r)
+		return best, best != nil
 	}
 	if best = t.nearest(r, byExactEcho, exactEcho(&r.before, r.system, r.echo), nil); best != nil {
 		return best, true
@@ -100,18 +106,35 @@ func (t *Tracker) predecessor(r *request) (best *turn, echoed bool) {
 	bestScore := 0
 	for _, k := range [...][2]uint64{{byToolCallID, r.echoID}, {byAnswer, r.echo.content}, {byHistory, r.before.digest}} {
 		for u := range t.turnsBy(r, k[0], k[1]) {
-			sameIDs := k[0] == byToolCallID
-			if score := r.likeness(u, sameIDs); score > bestScore {
-				best, bestScore, echoed = u, score, sameIDs || r.echoes(u)
+			if score := r.likeness(u, k[0] == byToolCallID); score > bestScore {
+				best, bestScore = u, score
 			}
 		}
 	}
-	return best, echoed
+	return best, best != nil && r.echoes(best) && (r.keepsStartOf(best) || r.before.overlap(&best.sent) > 0)
+}
+
+// summarised returns the turn whose reply is quoted by a request with no
+// history: the same agent has replaced its history with that summary.
+func (t *Tracker) summarised(r *request) *turn {
+	tried := 0
+	for u := range t.turnsBy(r, bySummary, mix(uint64(r.pid), uint64(r.system))) {
+		if bytes.Contains(r.call.Prompt.UserText.Sample, bytes.TrimSpace(u.text.Sample)) {
+			return u
+		}
+		if tried++; tried == maxSummaries {
+			break
+		}
+	}
+	return nil
 }
 
 func (r *request) echoes(u *turn) bool {
 	return r.echo.content != 0 && r.echo.content == u.answer.content
 }
+
+// keepsStartOf reports whether the request begins as the turn did, or with its reply.
+func (r *request) keepsStartOf(u *turn) bool { return r.first == u.first || r.before.digest == 0 }
 
 // likeness weighs the evidence that the request continues an open turn after
 // its history was trimmed, compacted or edited. Zero means too little.
@@ -123,7 +146,7 @@ func (r *request) likeness(u *turn, sameIDs bool) int {
 		overlap     = r.before.overlap(&u.sent)
 		// Few-shot prompts also share a first message and repeat a reply, but
 		// they are never seen to begin.
-		windowed = u.thread.rooted && (sameFirst || r.before.digest == 0)
+		windowed = u.thread.rooted && r.keepsStartOf(u)
 	)
 	if !sameHistory && (!sameIDs || u.reusedIDs) && !((sameAnswer || sameIDs) && (overlap > 0 || windowed)) {
 		return 0

@@ -38,14 +38,12 @@ func (t *Tracker) cause(id *workload.Identity, tenant string, call *genai.MCPCal
 	others := 0
 	for tool := range t.tools.lookup(toolKey(tenant, byArguments, call.Arguments.Digest)) {
 		switch {
-		case !tool.mayCause(call):
+		case tool.MCP != nil || !tool.mayCause(call):
 		case tool.turn.pid != id.PID:
 			elsewhere = tool
 			others++
-		case tool.MCP == nil || best == nil:
-			// The oldest that is free. One that is not takes a further round trip
-			// of the same call.
-			best = tool
+		default:
+			best = tool // The last is the oldest.
 		}
 	}
 	if best != nil {
@@ -54,7 +52,7 @@ func (t *Tracker) cause(id *workload.Identity, tenant string, call *genai.MCPCal
 	if tool := t.processes[id.PID].onlyCause(call); tool != nil {
 		return tool
 	}
-	if others == 1 && elsewhere.MCP == nil {
+	if others == 1 {
 		return elsewhere
 	}
 	return nil

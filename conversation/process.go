@@ -44,10 +44,10 @@ func (t *Tracker) leaveProcess(c *thread) {
 }
 
 // identify reads a connection's workload, and brings the conversations of its
-// process up to date if that has changed.
+// process up to date if its tenant has changed.
 func (t *Tracker) identify(origin *Origin) *workload.Identity {
 	id := origin.Identity()
-	if p := t.processes[id.PID]; p != nil && p.identity != id {
+	if p := t.processes[id.PID]; p != nil && p.identity.Tenant != id.Tenant {
 		p.identity = id
 		for c := range p.threads {
 			t.refresh(c)

@@ -71,20 +71,23 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 	step := &Step{Conversation: c.Conversation, Workload: id, Connection: r.connection, Call: r.call}
 	switch related {
 	case retries:
-		step.Number, step.Retry, u.faithful = earlier.number, true, earlier.faithful
+		step.Number, step.Retry = earlier.number, true
+		u.follows, u.faithful = earlier.follows, earlier.faithful
 		t.forget(earlier)
 	case continues:
-		u.faithful, c.rooted = r.echoes(earlier), true
-		step.Tools, step.PreviousText = t.finishTools(earlier, r.call), earlier.text
+		u.follows, u.faithful, c.rooted = earlier.exchange(), r.echoes(earlier), true
+		step.Tools, step.PreviousText = t.finishTools(earlier, step), earlier.text
 		t.closeTurn(earlier)
-	case branches, unrelated:
+	case branches:
+		u.faithful = earlier.faithful
+	case unrelated:
 	}
 	if !step.Retry {
 		c.Steps++
 		step.Number = c.Steps
 	}
 	u.thread, u.number = c, step.Number
-	step.Span, u.host = c.position(r, earlier)
+	step.Span, u.host = c.position(r, earlier, step.Retry)
 	c.turns = append(c.turns, u)
 	return step, u
 }
@@ -92,7 +95,7 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 // position returns the span of a request, and the span that its tools go under.
 // Those follow the request into the trace of a later inbound request or
 // traceparent, where the conversation's own span is not.
-func (c *thread) position(r *request, earlier *turn) (step, host Span) {
+func (c *thread) position(r *request, earlier *turn, retry bool) (step, host Span) {
 	parent := r.claims.parent
 	switch {
 	case c.Standalone && earlier == nil:
@@ -103,7 +106,7 @@ func (c *thread) position(r *request, earlier *turn) (step, host Span) {
 		return parent.child(), parent
 	case r.call.Context.TraceParent != "" && parent.valid():
 		return parent.child(), c.Span
-	case earlier != nil && !parent.valid() && !earlier.trace.IsValid() && r.call.Prompt.UserText.Digest == 0:
+	case earlier != nil && !parent.valid() && !earlier.trace.IsValid() && (retry || r.call.Prompt.UserText.Digest == 0):
 		return earlier.host.child(), earlier.host
 	}
 	return c.child(), c.Span
@@ -162,7 +165,7 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 	c.add(step)
 	u.inFlight = false
 	if !u.closed {
-		u.record(call)
+		u.record(step)
 		t.file(u)
 	}
 	t.touch(c)
@@ -199,8 +202,8 @@ func (c *thread) add(step *Step) {
 }
 
 // record notes the reply of a turn.
-func (u *turn) record(call *genai.Call) {
-	reply := &call.Reply
+func (u *turn) record(step *Step) {
+	call, reply := step.Call, &step.Call.Reply
 	answer := answerOf(reply)
 	u.reusedIDs = answer.ids != 0 && answer.ids == u.echoedIDs
 	u.end, u.answer, u.text = call.End, answer, reply.Text
@@ -209,6 +212,6 @@ func (u *turn) record(call *genai.Call) {
 		u.responseID = hashText(reply.ID)
 	}
 	for _, tool := range reply.ToolCalls {
-		u.tools = append(u.tools, u.ask(tool, call.End))
+		u.tools = append(u.tools, u.ask(tool, call.End, step.Workload))
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Estimates of the memory that each thing takes, which a test holds to the heap.
 const (
 	threadBytes = 900
-	turnBytes   = 420
+	turnBytes   = 500
 	toolBytes   = 420
 	entryBytes  = 110
 )
@@ -208,7 +208,7 @@ func (t *Tracker) refresh(c *thread) {
 		delete(t.sessions, c.scope)
 	}
 	c.scope = scopeOf(c.Tenant, c.ClientID, c.AgentID)
-	if c.ClientID != "" && t.sessions[c.scope] == nil {
+	if c.ClientID != "" && !c.Standalone && t.sessions[c.scope] == nil {
 		t.sessions[c.scope] = c
 	}
 	for _, u := range c.turns {

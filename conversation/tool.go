@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/workload"
 )
 
 // toolError is the error.type of a tool whose result is marked as an error.
@@ -29,10 +30,9 @@ type pendingTool struct {
 	entries   []*entry[*pendingTool]
 }
 
-func (u *turn) ask(call genai.ToolCall, at time.Time) *pendingTool {
-	c := u.thread
+func (u *turn) ask(call genai.ToolCall, at time.Time, id *workload.Identity) *pendingTool {
 	return &pendingTool{turn: u, ToolExecution: ToolExecution{
-		Span: u.host.child(), Conversation: c.Conversation, Workload: c.Workload, Start: at, Asked: true, Call: call,
+		Span: u.host.child(), Conversation: u.thread.Conversation, Workload: id, Start: at, Asked: true, Call: call,
 	}}
 }
 
@@ -69,7 +69,8 @@ func (t *Tracker) unfileTool(tool *pendingTool) {
 
 // finishTools ends the tools of a turn whose results a request brings, and
 // returns them in call order.
-func (t *Tracker) finishTools(u *turn, call *genai.Call) []*ToolExecution {
+func (t *Tracker) finishTools(u *turn, step *Step) []*ToolExecution {
+	call := step.Call
 	results := call.Prompt.Results
 	if len(results) == 0 {
 		return nil
@@ -84,13 +85,14 @@ func (t *Tracker) finishTools(u *turn, call *genai.Call) []*ToolExecution {
 			if echoed.Name == "" {
 				continue
 			}
-			tool = u.ask(*echoed, u.end)
+			tool = u.ask(*echoed, u.end, step.Workload)
 			if u.inFlight {
 				tool.Start = call.Start
 			}
 			u.tools = append(u.tools, tool)
 		}
-		tool.done, tool.Result = true, result.Content
+		// The workload that holds the result decides whether it may be exported.
+		tool.done, tool.Result, tool.Workload = true, result.Content, step.Workload
 		if result.IsError {
 			tool.Error = toolError
 		}

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"bytes"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -15,9 +16,9 @@ const (
 	byAnswer
 	byToolCallID
 	byResponseID
-	byRequest
 	byFailedRequest
 	byStem
+	bySummary
 )
 
 // turn is one attempt at a model call, as later requests can refer to it. It
@@ -33,6 +34,8 @@ type turn struct {
 	// host is the span under which the tools that it asks for are placed.
 	host Span
 
+	// follows is the exchange of the turn that it continues.
+	follows uint64
 	// faithful is set when the request echoed the previous reply exactly.
 	faithful bool
 	// reusedIDs is set when the reply repeats tool-call ids of its own history,
@@ -69,8 +72,6 @@ func (t *Tracker) file(u *turn) {
 	// The client can retry a cut request before its connection is seen to close.
 	if u.failed || u.inFlight && t.kept(u.thread) {
 		add(byFailedRequest, u.request)
-	} else {
-		add(byRequest, u.request)
 	}
 	if u.thread.Standalone {
 		return
@@ -80,6 +81,9 @@ func (t *Tracker) file(u *turn) {
 	if u.answer != (answer{}) {
 		add(byExactEcho, exactEcho(&u.sent, u.system, u.answer))
 		add(byAnswer, u.answer.content)
+	}
+	if u.number > 1 && len(u.tools) == 0 && len(bytes.TrimSpace(u.text.Sample)) >= minSummaryBytes {
+		add(bySummary, mix(uint64(u.pid), uint64(u.system)))
 	}
 	for _, tool := range u.tools {
 		add(byToolCallID, idDigest(tool.Call.ID))
@@ -99,6 +103,9 @@ func (t *Tracker) unfile(u *turn) {
 func exactEcho(before *history, system genai.Digest, a answer) uint64 {
 	return mix(before.digest, uint64(system), a.content, a.ids)
 }
+
+// exchange identifies the turn's request together with its reply.
+func (u *turn) exchange() uint64 { return mix(u.request, u.answer.content, u.answer.ids) }
 
 // closeTurn gives up waiting for anything more of the turn.
 func (t *Tracker) closeTurn(u *turn) {

@@ -3,6 +3,7 @@ package spanbuild
 import (
 	"unsafe"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agentopsd/agentopsd/conversation"
@@ -21,8 +22,8 @@ type callDetail struct {
 	stream, retry, gap       bool
 	firstChunk               float64 // Seconds; zero if nothing was streamed.
 
-	maxTokens, seed   *int64
-	temperature, topP *float64
+	outputType string
+	settings   []attribute.KeyValue // Those of the request's numbers that it set.
 
 	finishReasons, toolCalls, providerTools []string
 
@@ -38,8 +39,7 @@ func newCallDetail(step *conversation.Step) *callDetail {
 		requestModel: prompt.Model, replyModel: reply.Model, replyID: reply.ID,
 		step: step.Number, attempt: call.Context.Attempt,
 		stream: prompt.Stream, retry: step.Retry, gap: call.Gap,
-		maxTokens: clone(prompt.MaxTokens), seed: clone(prompt.Seed),
-		temperature: clone(prompt.Temperature), topP: clone(prompt.TopP),
+		outputType: prompt.OutputType, settings: settings(prompt),
 		finishReasons: reply.FinishReasons, providerTools: reply.ProviderTools,
 		usage: call.Usage, cost: step.Cost,
 	}
@@ -52,16 +52,30 @@ func newCallDetail(step *conversation.Step) *callDetail {
 	return d
 }
 
-// clone keeps a queued span from holding on to whatever p points into.
-func clone[T any](p *T) *T {
-	if p == nil {
-		return nil
+func settings(p *genai.Prompt) []attribute.KeyValue {
+	set := appendSetting(nil, keyMaxTokens.Int64, p.MaxTokens)
+	set = appendSetting(set, keySeed.Int64, p.Seed)
+	set = appendSetting(set, keyTemperature.Float64, p.Temperature)
+	set = appendSetting(set, keyTopP.Float64, p.TopP)
+	set = appendSetting(set, keyTopK.Float64, p.TopK)
+	set = appendSetting(set, keyFrequencyPenalty.Float64, p.FrequencyPenalty)
+	set = appendSetting(set, keyPresencePenalty.Float64, p.PresencePenalty)
+	if p.ChoiceCount > 1 {
+		set = append(set, keyChoiceCount.Int64(p.ChoiceCount))
 	}
-	return new(*p)
+	return set
+}
+
+func appendSetting[T any](set []attribute.KeyValue, as func(T) attribute.KeyValue, value *T) []attribute.KeyValue {
+	if value == nil {
+		return set
+	}
+	return append(set, as(*value))
 }
 
 func (d *callDetail) size() int {
-	return int(unsafe.Sizeof(*d)) + sizeOf(d.host, d.requestModel, d.replyModel, d.replyID) +
+	return int(unsafe.Sizeof(*d)) + cap(d.settings)*int(unsafe.Sizeof(attribute.KeyValue{})) +
+		sizeOf(d.host, d.requestModel, d.replyModel, d.replyID) +
 		sizeOf(d.finishReasons...) + sizeOf(d.toolCalls...) + sizeOf(d.providerTools...)
 }
 
@@ -85,7 +99,11 @@ func (d *callDetail) describe(s *span) {
 	s.flag(keyRetry, d.retry)
 	s.count(keyResendCount, int64(d.attempt))
 	s.flag(keyCaptureGap, d.gap)
-	d.describeRequest(s)
+
+	s.text(keyRequestModel, d.requestModel)
+	s.flag(keyStream, d.stream)
+	s.text(keyOutputType, d.outputType)
+	s.add(d.settings...)
 
 	s.count(keyHTTPStatus, int64(d.status))
 	s.text(keyResponseModel, d.replyModel)
@@ -104,23 +122,6 @@ func (d *callDetail) describe(s *span) {
 	s.count(keyWebSearches, d.usage.WebSearches)
 	if d.cost.Priced {
 		s.add(keyCost.Float64(d.cost.Total.Dollars()))
-	}
-}
-
-func (d *callDetail) describeRequest(s *span) {
-	s.text(keyRequestModel, d.requestModel)
-	s.flag(keyStream, d.stream)
-	if d.maxTokens != nil {
-		s.add(keyMaxTokens.Int64(*d.maxTokens))
-	}
-	if d.seed != nil {
-		s.add(keySeed.Int64(*d.seed))
-	}
-	if d.temperature != nil {
-		s.add(keyTemperature.Float64(*d.temperature))
-	}
-	if d.topP != nil {
-		s.add(keyTopP.Float64(*d.topP))
 	}
 }
 

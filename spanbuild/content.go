@@ -151,9 +151,9 @@ func quote(text genai.Content, limit int) string {
 	if !whole {
 		sample = sample[:min(len(sample), genai.SampleLimit/2)]
 	}
-	quoted := redact(string(sample))
+	quoted := redact(strings.ToValidUTF8(string(sample), "\uFFFD"))
 	if whole && len(quoted) <= limit {
-		return strings.ToValidUTF8(quoted, "\uFFFD")
+		return quoted
 	}
 	note := fmt.Sprintf("… [cut from %d bytes]", text.Size)
 	return strings.ToValidUTF8(quoted[:min(len(quoted), limit-len(note))], "") + note

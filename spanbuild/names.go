@@ -34,13 +34,18 @@ const (
 	keyHTTPStatus     = semconv.HTTPResponseStatusCodeKey
 	keyResendCount    = semconv.HTTPRequestResendCountKey
 
-	keyRequestModel  = semconv.GenAIRequestModelKey
-	keyStream        = semconv.GenAIRequestStreamKey
-	keyMaxTokens     = semconv.GenAIRequestMaxTokensKey
-	keyTemperature   = semconv.GenAIRequestTemperatureKey
-	keyTopP          = semconv.GenAIRequestTopPKey
-	keyTopK          = semconv.GenAIRequestTopKKey
-	keySeed          = semconv.GenAIRequestSeedKey
+	keyRequestModel     = semconv.GenAIRequestModelKey
+	keyStream           = semconv.GenAIRequestStreamKey
+	keyMaxTokens        = semconv.GenAIRequestMaxTokensKey
+	keyTemperature      = semconv.GenAIRequestTemperatureKey
+	keyTopP             = semconv.GenAIRequestTopPKey
+	keyTopK             = semconv.GenAIRequestTopKKey
+	keySeed             = semconv.GenAIRequestSeedKey
+	keyFrequencyPenalty = semconv.GenAIRequestFrequencyPenaltyKey
+	keyPresencePenalty  = semconv.GenAIRequestPresencePenaltyKey
+	keyChoiceCount      = semconv.GenAIRequestChoiceCountKey
+	keyOutputType       = semconv.GenAIOutputTypeKey
+
 	keyResponseID    = semconv.GenAIResponseIDKey
 	keyResponseModel = semconv.GenAIResponseModelKey
 	keyFinishReasons = semconv.GenAIResponseFinishReasonsKey

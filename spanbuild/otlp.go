@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,8 +22,8 @@ import (
 // Configured reports whether the OTEL_* variables ask for spans to be sent.
 func Configured() bool {
 	_, endpoint := otlpSetting("ENDPOINT")
-	exporters := strings.Split(strings.ToLower(cmp.Or(getenv("OTEL_TRACES_EXPORTER"), "otlp")), ",")
-	return endpoint != "" && slices.Contains(exporters, "otlp") && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
+	exporters := strings.ToLower(cmp.Or(getenv("OTEL_TRACES_EXPORTER"), "otlp"))
+	return endpoint != "" && strings.Contains(exporters, "otlp") && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
 }
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }

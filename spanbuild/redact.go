@@ -20,14 +20,14 @@ type secretRule struct {
 
 // secretName matches the end of a name that is given to a credential.
 const secretName = `(?:api[_ -]?key|access[_-]?key|secret(?:[_-]?key)?|private[_-]?key|account[_-]?key|subscription[_-]?key|` +
-	`token|passw(?:or)?d|passphrase|credentials?)`
+	`token|passw(?:or)?d|passphrase|credentials?|authorization|cookie)`
 
 // secretRules are compiled on first use: most installations capture no content.
 var secretRules = sync.OnceValue(func() []secretRule {
 	rule := func(pattern string, hints ...string) secretRule {
 		return secretRule{hints, regexp.MustCompile(pattern)}
 	}
-	named := []string{"key", "secret", "token", "passw", "passphrase", "credential"}
+	named := []string{"key", "secret", "token", "passw", "passphrase", "credential", "authorization", "cookie"}
 	return []secretRule{
 		rule(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`, "private key"),
 		// Keys that name their issuer. In JSON text they can follow an escape such as \n.
@@ -40,8 +40,11 @@ var secretRules = sync.OnceValue(func() []secretRule {
 		rule(`(://[^\s/:@"]*:)[^\s/"]+(@)`, "://"),
 		rule(`(?i)([?&](?:key|sig|signature|x-amz-signature)=)[^\s&"'\\]+`, "key=", "sig=", "signature="),
 		rule(`(?i)(bearer\s+)[\w.~+/=-]{8,}`, "bearer"),
-		rule(`(?i)((?:authorization|cookie)\\*["']?\s*[:=]\s*\\*["']?)[^\r\n"'\\{\[]+`, "authorization", "cookie"),
-		rule(`(?i)(`+secretName+`\\*["']?\s*[:=]\s*\\*["'])(?:[^"'\\\r\n]|\\+[^"'\\])+`, named...),
+		rule(`(?i)((?:authorization|cookie)[ \t]*[:=][ \t]*)[^\s"'\\][^\r\n"'\\]*`, "authorization", "cookie"),
+		// A quoted value: in JSON, in single quotes, and in JSON that is itself quoted.
+		rule(`(?i)(`+secretName+`["']?\s*[:=]\s*")(?:[^"\\\r\n]|\\.)+`, named...),
+		rule(`(?i)(`+secretName+`["']?\s*[:=]\s*')[^'\r\n]+`, named...),
+		rule(`(?i)(`+secretName+`(?:\\+")?\s*[:=]\s*\\+")[^"\\\r\n]+`, named...),
 		rule(`(?i)(`+secretName+`(?:\s*[:=]\s*|\s+is\s+))[^\s"'\\&,;{\[]+`, named...),
 	}
 })

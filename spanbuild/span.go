@@ -129,6 +129,9 @@ func (s *span) DroppedLinks() int                           { return 0 }
 func (s *span) DroppedEvents() int                          { return 0 }
 func (s *span) ChildSpanCount() int                         { return 0 }
 
+//nolint:staticcheck // The interface still has it.
+func (s *span) InstrumentationLibrary() instrumentation.Library { return *s.scope }
+
 // Links leads back to the conversation from a span that joined another trace.
 func (s *span) Links() []sdktrace.Link {
 	if home := s.owner.conversationSpan; home != nil {

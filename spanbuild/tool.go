@@ -18,8 +18,9 @@ type toolDetail struct {
 }
 
 func newToolDetail(tool *conversation.ToolExecution) *toolDetail {
-	d := &toolDetail{name: tool.Call.Name, callID: tool.Call.ID, asked: tool.Asked, mcp: clone(tool.MCP)}
-	if d.mcp != nil {
+	d := &toolDetail{name: tool.Call.Name, callID: tool.Call.ID, asked: tool.Asked}
+	if tool.MCP != nil {
+		d.mcp = new(*tool.MCP)
 		d.mcp.Context, d.mcp.Arguments, d.mcp.Result = genai.Context{}, genai.Content{}, genai.Content{}
 	}
 	return d
