@@ -36,6 +36,14 @@ type Breaker struct {
 	Cuts  int       `json:"cuts"`
 }
 
+// Why a breaker closes.
+const (
+	cooledDown   = "it cooled down"
+	wasReset     = "it was reset"
+	reconfigured = "the configuration changed"
+	personSpoke  = "a person wrote a new message"
+)
+
 type target struct {
 	scope Scope
 	name  string
@@ -110,7 +118,7 @@ func (g *Guard) Reset(id string) int {
 		if b.subject != nil {
 			b.subject.forgiven = b.consumed
 		}
-		g.close(b, "it was reset")
+		g.close(b, wasReset)
 		n++
 	}
 	return n
@@ -123,7 +131,7 @@ func (g *Guard) checkBreakers(s *subject, step *conversation.Step, now time.Time
 	}
 	b := g.breakers[targetOf(ScopeConversation, step)]
 	if b != nil && b.isLoop() && s.loops.personSpeaks(step) {
-		g.close(b, "a person wrote a new message")
+		g.close(b, personSpoke)
 		return false
 	}
 	if b == nil {
@@ -182,7 +190,8 @@ func (g *Guard) open(s *subject, step *conversation.Step, br *breach, now time.T
 	return b
 }
 
-// close lets the target start afresh, so that a relapse is reported again.
+// close lets the target start afresh, so that a relapse is reported again. A
+// budget that is still spent after a cool-down is no relapse.
 func (g *Guard) close(b *breaker, why string) {
 	delete(g.breakers, b.target)
 	g.stats.openOf(b.target).Add(-1)
@@ -191,7 +200,9 @@ func (g *Guard) close(b *breaker, why string) {
 	}
 	if b.target.scope == ScopeTrace {
 		g.traces.Remove(b.trace)
-		delete(g.notices, noticeKey{b.target, loopNotice})
+	}
+	if why != cooledDown || b.periodEnd.IsZero() {
+		delete(g.notices, noticeKey{b.target, b.topic()})
 	}
 	g.opts.Logger.Info("breaker closed", "scope", b.target.scope, "id", b.target.name, "because", why, "cuts", b.cuts)
 }

@@ -82,7 +82,7 @@ func (g *Guard) Reconfigure(config Config) {
 	}
 	for _, b := range g.breakers {
 		if p := g.policyFor(b.workload, b.tenant); !b.standsUnder(&p) {
-			g.close(b, "the configuration changed")
+			g.close(b, reconfigured)
 		}
 	}
 	g.reconsiderHolds(g.opts.Now())
@@ -94,7 +94,7 @@ func (g *Guard) Reconfigure(config Config) {
 func (g *Guard) Tick(now time.Time) {
 	for _, b := range g.breakers {
 		if !now.Before(b.until) {
-			g.close(b, "it cooled down")
+			g.close(b, cooledDown)
 		}
 	}
 	for key, n := range g.notices {
@@ -111,7 +111,7 @@ func (g *Guard) StepStarted(step *conversation.Step) {
 	s := g.subjectOf(step)
 	g.ProcessSeen(step.Workload)
 	s.roams = s.roams || s.pid != step.Workload.PID
-	if s.policy.cutsByLimit() {
+	if s.policy.cutsUnannounced() {
 		g.watch(s, step, now)
 	}
 	if g.checkBreakers(s, step, now) || g.checkLoops(s, step, now) || g.checkLimits(s, step, now) {

@@ -56,7 +56,7 @@ func (g *Guard) ProcessGone(pid int) { delete(g.holds.processes, pid) }
 // a tenant that is over budget.
 func (g *Guard) alwaysHeld(w *workload.Identity) bool {
 	p := g.policyFor(w, w.Tenant)
-	return p.cutsByLimit() || (p.enforced && w.TrustContext)
+	return p.cutsUnannounced() || (p.enforced && w.TrustContext)
 }
 
 // watch holds whatever may send the conversation's next request, for one cool-down.

@@ -69,9 +69,9 @@ func (p *policy) apply(s *Settings) {
 	}
 }
 
-// cutsByLimit reports whether any request may turn out to be one too many.
-func (p *policy) cutsByLimit() bool {
-	return p.enforced && slices.ContainsFunc(p.limits[:], func(a allowance) bool { return a.cut > 0 })
+// cutsUnannounced reports whether a request may be cut with no alert before it.
+func (p *policy) cutsUnannounced() bool {
+	return p.enforced && (p.textbook || slices.ContainsFunc(p.limits[:], func(a allowance) bool { return a.cut > 0 }))
 }
 
 func (p *policy) exempts(tool string) bool {

@@ -37,6 +37,14 @@ type breach struct {
 
 func (b *breach) isLoop() bool { return b.errorType == loopErrorType }
 
+// topic is what reports of the breach are remembered under.
+func (b *breach) topic() string {
+	if b.isLoop() {
+		return loopNotice
+	}
+	return b.rule
+}
+
 // outcome is what came of a breach. Each is reported only if it goes further
 // than the last.
 type outcome uint8
@@ -96,10 +104,7 @@ func (g *Guard) report(s *subject, step *conversation.Step, b *breach, o outcome
 // isNews records an outcome. A conversation's is news once, a budget's once a
 // period, and any other again after a cool-down without it.
 func (g *Guard) isNews(s *subject, b *breach, o outcome, now time.Time) bool {
-	rule := b.rule
-	if b.isLoop() {
-		rule = loopNotice
-	}
+	rule := b.topic()
 	if b.target.scope == ScopeConversation {
 		if o <= s.reported[rule] {
 			return false

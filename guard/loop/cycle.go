@@ -35,6 +35,9 @@ func (c *cycle) add(state uint64) (period, steps int) {
 	return period, steps
 }
 
+// longEnoughToCut leaves two steps after the alert, for a hold to be placed.
+func longEnoughToCut(period, steps int) bool { return steps >= max(cutSteps, alertLaps*period+2) }
+
 // interrupt keeps what came before from counting towards any period.
 func (c *cycle) interrupt() { c.states, c.matches = c.states[:0], c.matches[:0] }
 

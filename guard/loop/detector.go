@@ -153,7 +153,7 @@ func (d *Detector) verdict(state uint64, step appraisal) Finding {
 	switch futile := max(d.idle, d.queries, int(d.failures)); {
 	case period > 0:
 		f.Rule, f.Repeats, f.Steps, f.Tools = Cycle, steps/period, steps, d.toolsOf(period)
-		cut = cut || steps >= cutSteps
+		cut = cut || longEnoughToCut(period, steps)
 	case futile >= alertIdle:
 		f.Rule, f.Repeats, f.Steps, f.Tools = NoProgress, futile, futile, d.toolsOf(futile)
 	case d.rut >= alertRut:

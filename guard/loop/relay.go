@@ -32,7 +32,7 @@ func (r *Relay) Judge(t Turn) (f Finding, roles []uint64) {
 		roles, tools = append(roles, t.Role), append(tools, t.Tool)
 	}
 	f = Finding{Level: Alert, Rule: AgentCycle, Repeats: steps / period, Steps: steps, Tools: distinct(tools)}
-	if steps >= cutSteps {
+	if longEnoughToCut(period, steps) {
 		f.Level = Cut
 	}
 	return f, roles

@@ -133,8 +133,9 @@ func (s *Speakers) IsNew(message genai.Content) bool {
 		return false
 	}
 	hash := uint64(1)
+	var seen vectorBuilder // A note that is appended again is not new.
 	for w := (words{text: message.Sample}); w.next(); {
-		if !w.volatile && byteClass[w.word()[0]] != digit {
+		if !w.volatile && byteClass[w.word()[0]] != digit && seen.add(w.hash) {
 			hash = mix(hash, w.hash)
 		}
 	}
