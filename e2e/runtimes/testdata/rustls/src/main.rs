@@ -1,0 +1,50 @@
+//! rustls-client PORT AGENTS makes two streamed calls on each of AGENTS concurrent
+//! connections to localhost: one with plain writes, one with a vectored write.
+use std::{env, error::Error, io::IoSlice, sync::Arc};
+
+use rustls::pki_types::{pem::PemObject, CertificateDer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_rustls::TlsConnector;
+
+type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
+
+async fn agent(connector: TlsConnector, port: u16, index: usize) -> Outcome {
+    let socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
+    let mut stream = connector.connect("localhost".try_into()?, socket).await?;
+    for (vectored, id) in [(false, 2 * index), (true, 2 * index + 1)] {
+        // Longer than what rustls takes in one write.
+        let padding = " lorem ip.".repeat(15_000);
+        let body = format!(
+            r#"{{"model":"gpt-4o-mini","stream":true,"stream_options":{{"include_usage":true}},"messages":[{{"role":"user","content":"id={id} events=30{padding}"}}]}}"#
+        );
+        let head = format!(
+            "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost:{port}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
+        let mut sent = 0;
+        if vectored {
+            sent = stream.write_vectored(&[IoSlice::new(head.as_bytes()), IoSlice::new(body.as_bytes())]).await?;
+        }
+        stream.write_all(&(head + &body).as_bytes()[sent..]).await?;
+        stream.flush().await?;
+        let mut reply = Vec::new();
+        while !reply.ends_with(b"\r\n0\r\n\r\n") {
+            if stream.read_buf(&mut reply).await? == 0 {
+                return Err("the reply broke off".into());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn main() -> Outcome {
+    let args: Vec<String> = env::args().collect();
+    let (port, agents): (u16, usize) = (args[1].parse()?, args[2].parse()?);
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(env::var("SSL_CERT_FILE")?).map_err(|e| format!("{e:?}"))?)?;
+    let config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let connector = TlsConnector::from(Arc::new(config));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_io().build()?;
+    let tasks: Vec<_> = (0..agents).map(|i| runtime.spawn(agent(connector.clone(), port, i))).collect();
+    tasks.into_iter().try_for_each(|task| runtime.block_on(task)?)
+}

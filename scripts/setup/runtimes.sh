@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Bun, a client of GnuTLS, and compilers for glibc and musl.
+. "$(dirname "$0")/../lib.sh"
+. "$(dirname "$0")/../lib-runtimes.sh"
+
+apt_install python3-pycurl gcc libc6-dev musl-tools
+bun_install 1.5.0
