@@ -36,6 +36,7 @@ type Store struct {
 	path    string
 	db      *sql.DB
 	checked atomic.Bool
+	inserts atomic.Pointer[inserts]
 }
 
 // New returns the ledger of a directory, for writing. The first Write makes

@@ -11,8 +11,11 @@ import (
 
 const monthLayout = "2006-01"
 
+const addSpendSQL = `INSERT INTO tenant_spend VALUES (?1, ?3, ?4), (?2, ?3, ?4)
+	ON CONFLICT DO UPDATE SET cost_nanousd = cost_nanousd + excluded.cost_nanousd`
+
 // addSpend charges calls to the day and month in which they ended, as the guard does.
-func addSpend(tx *sql.Tx, calls []Call) error {
+func addSpend(statement *sql.Stmt, calls []Call) error {
 	type account struct {
 		day    time.Time
 		tenant string
@@ -24,15 +27,6 @@ func addSpend(tx *sql.Tx, calls []Call) error {
 			sums[account{end.Truncate(24 * time.Hour), call.Tenant}] += float64(call.Cost)
 		}
 	}
-	if len(sums) == 0 {
-		return nil
-	}
-	statement, err := tx.Prepare(`INSERT INTO tenant_spend VALUES (?1, ?3, ?4), (?2, ?3, ?4)
-		ON CONFLICT DO UPDATE SET cost_nanousd = cost_nanousd + excluded.cost_nanousd`)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = statement.Close() }()
 	for to, sum := range sums {
 		if _, err := statement.Exec(to.day.Format(time.DateOnly), to.day.Format(monthLayout), to.tenant, sum); err != nil {
 			return err

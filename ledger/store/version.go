@@ -17,9 +17,6 @@ var migrations = []string{version1}
 // applicationID marks a SQLite file as a ledger. It spells "AOPS".
 const applicationID = 0x414f5053
 
-// ErrNewer is the error for a file that a later version of agentopsd wrote.
-var ErrNewer = errors.New("written by a newer version of agentopsd")
-
 type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
@@ -33,8 +30,8 @@ func readVersion(ctx context.Context, db querier) (int, error) {
 	case err != nil:
 		return 0, err
 	case version > len(migrations):
-		return 0, fmt.Errorf("%w (format %d, and this one knows up to %d): upgrade, or use another --data-dir",
-			ErrNewer, version, len(migrations))
+		return 0, fmt.Errorf("written by a newer version of agentopsd (format %d, and this one knows up to %d): "+
+			"upgrade, or use another --data-dir", version, len(migrations))
 	case version < 0 || application != applicationID && schemaChanges != 0:
 		return 0, errors.New("not an agentopsd ledger: move it away, or use another --data-dir")
 	}
@@ -60,6 +57,11 @@ func peekVersion(ctx context.Context, path string) (int, error) {
 }
 
 func migrate(ctx context.Context, tx *sql.Tx) error {
+	// This runs in every transaction, and is far cheaper than readVersion.
+	var version int
+	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(migrations) {
+		return err
+	}
 	version, err := readVersion(ctx, tx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"strings"
 )
 
@@ -16,35 +17,62 @@ type Batch struct {
 // Len is the number of rows.
 func (b *Batch) Len() int { return len(b.Calls) + len(b.Tools) + len(b.Trips) }
 
+// inserts are kept prepared: compiling one with its triggers costs as much as ten rows.
+type inserts struct{ call, tool, trip, spend *sql.Stmt }
+
 // Write stores all of a batch or none of it. Writing an empty batch creates,
 // checks or upgrades the file.
 func (s *Store) Write(ctx context.Context, batch Batch) error {
+	prepared, err := s.prepare(ctx)
+	if err != nil {
+		return err
+	}
 	return s.update(ctx, func(tx *sql.Tx) error {
-		if err := insert(tx, "calls", callColumns, batch.Calls); err != nil {
+		if err := insert(tx.Stmt(prepared.call), batch.Calls); err != nil {
 			return err
 		}
-		if err := insert(tx, "tools", toolColumns, batch.Tools); err != nil {
+		if err := insert(tx.Stmt(prepared.tool), batch.Tools); err != nil {
 			return err
 		}
-		if err := insert(tx, "trips", tripColumns, batch.Trips); err != nil {
+		if err := insert(tx.Stmt(prepared.trip), batch.Trips); err != nil {
 			return err
 		}
-		return addSpend(tx, batch.Calls)
+		return addSpend(tx.Stmt(prepared.spend), batch.Calls)
 	})
+}
+
+func (s *Store) prepare(ctx context.Context) (*inserts, error) {
+	if prepared := s.inserts.Load(); prepared != nil {
+		return prepared, nil
+	}
+	// The tables have to exist first.
+	if err := s.update(ctx, func(*sql.Tx) error { return nil }); err != nil {
+		return nil, err
+	}
+	var failures error
+	compile := func(text string) *sql.Stmt {
+		statement, err := s.db.PrepareContext(ctx, text)
+		failures = errors.Join(failures, err)
+		return statement
+	}
+	prepared := &inserts{
+		call: compile(insertSQL("calls", callColumns)), tool: compile(insertSQL("tools", toolColumns)),
+		trip: compile(insertSQL("trips", tripColumns)), spend: compile(addSpendSQL),
+	}
+	if failures != nil {
+		return nil, failures
+	}
+	s.inserts.Store(prepared)
+	return prepared, nil
+}
+
+func insertSQL(table, columns string) string {
+	return "INSERT INTO " + table + " (" + columns + ") VALUES (?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
 }
 
 // insert takes no context: the transaction has one, and the driver would
 // start a goroutine to watch it for every row.
-func insert[T any, P row[T]](tx *sql.Tx, table, columns string, rows []T) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	placeholders := "?" + strings.Repeat(", ?", strings.Count(columns, ","))
-	statement, err := tx.Prepare("INSERT INTO " + table + " (" + columns + ") VALUES (" + placeholders + ")")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = statement.Close() }()
+func insert[T any, P row[T]](statement *sql.Stmt, rows []T) error {
 	for i := range rows {
 		if _, err := statement.Exec(P(&rows[i]).fields()...); err != nil {
 			return err

@@ -74,14 +74,14 @@ function chart(buckets, series) {
 /** @type {(rows: Overview["Conversations"], trips: Trip[], chosen: string) => HTMLElement} */
 function conversationTable(rows, trips, chosen) {
   return table(
-    [el("th", "Agent"), el("th", "Tenant"), el("th", "Trip"), el("th.number", "Calls"), el("th.number", "Tokens"), el("th.number", "Cost")],
+    [el("th", "Agent"), el("th", "Tenant"), el("th", "Key"), el("th.number", "Calls"), el("th.number", "Tokens"), el("th.number", "Cost")],
     rows.map((row) => {
       const [key, tenant, agent] = row.Group;
       const latest = trips.find((trip) => trip.Conversation === key);
       return el(key === chosen ? "tr.chosen" : "tr",
         el("td", link("conversation", key, nameOf(agent))),
         el("td", nameOf(tenant)),
-        el("td", latest && tripBadge(latest)),
+        el("td", el("code.quiet", key.slice(0, 6)), " ", latest && tripBadge(latest)),
         el("td.number", whole(row.Calls)),
         el("td.number", compact(row.InputTokens + row.OutputTokens)),
         el("td.number", costOf(row)));
