@@ -100,14 +100,15 @@ const (
 type CaptureRole uint32
 
 const (
-	CaptureRoleROLE_NONE         CaptureRole = 0
-	CaptureRoleROLE_WRITE_ENTER  CaptureRole = 1
-	CaptureRoleROLE_READ_ENTER   CaptureRole = 2
-	CaptureRoleROLE_WRITE_EXIT   CaptureRole = 3
-	CaptureRoleROLE_READ_EXIT    CaptureRole = 4
-	CaptureRoleROLE_WROTE        CaptureRole = 5
-	CaptureRoleROLE_WROTE_VECTOR CaptureRole = 6
-	CaptureRoleROLE_READ         CaptureRole = 7
+	CaptureRoleROLE_NONE               CaptureRole = 0
+	CaptureRoleROLE_WRITE_ENTER        CaptureRole = 1
+	CaptureRoleROLE_READ_ENTER         CaptureRole = 2
+	CaptureRoleROLE_WRITE_EXIT         CaptureRole = 3
+	CaptureRoleROLE_READ_EXIT          CaptureRole = 4
+	CaptureRoleROLE_WROTE              CaptureRole = 5
+	CaptureRoleROLE_WROTE_VECTOR       CaptureRole = 6
+	CaptureRoleROLE_READ               CaptureRole = 7
+	CaptureRoleROLE_WRITE_VECTOR_ENTER CaptureRole = 8
 )
 
 type CaptureSite struct {
@@ -218,6 +219,7 @@ type CaptureThread struct {
 		Object uint64
 		Buffer uint64
 		Count  uint64
+		Pairs  uint64
 		Role   uint8
 		Copied bool
 		_      [6]byte
@@ -227,6 +229,7 @@ type CaptureThread struct {
 		Object uint64
 		Buffer uint64
 		Count  uint64
+		Pairs  uint64
 		Role   uint8
 		Copied bool
 		_      [6]byte

@@ -144,13 +144,14 @@ func (a *attacher) indexOf(site bpf.CaptureSite) (uint32, error) {
 }
 
 var kernelRoles = map[sites.Role]bpf.CaptureRole{
-	sites.WriteEnter:  bpf.CaptureRoleROLE_WRITE_ENTER,
-	sites.ReadEnter:   bpf.CaptureRoleROLE_READ_ENTER,
-	sites.WriteExit:   bpf.CaptureRoleROLE_WRITE_EXIT,
-	sites.ReadExit:    bpf.CaptureRoleROLE_READ_EXIT,
-	sites.Wrote:       bpf.CaptureRoleROLE_WROTE,
-	sites.WroteVector: bpf.CaptureRoleROLE_WROTE_VECTOR,
-	sites.Read:        bpf.CaptureRoleROLE_READ,
+	sites.WriteEnter:       bpf.CaptureRoleROLE_WRITE_ENTER,
+	sites.ReadEnter:        bpf.CaptureRoleROLE_READ_ENTER,
+	sites.WriteExit:        bpf.CaptureRoleROLE_WRITE_EXIT,
+	sites.ReadExit:         bpf.CaptureRoleROLE_READ_EXIT,
+	sites.Wrote:            bpf.CaptureRoleROLE_WROTE,
+	sites.WroteVector:      bpf.CaptureRoleROLE_WROTE_VECTOR,
+	sites.WriteVectorEnter: bpf.CaptureRoleROLE_WRITE_VECTOR_ENTER,
+	sites.Read:             bpf.CaptureRoleROLE_READ,
 }
 
 // describe puts a site in the kernel's terms.

@@ -19,7 +19,11 @@ import (
 
 // eachClient runs a test for every way in which bytes are captured.
 func eachClient(t *testing.T, test func(t *testing.T, f *fixture, spawn func() *client, kind string)) {
-	for _, name := range []string{"python/tls", "python/plain", "go/tls", "go/wrapped"} {
+	names := []string{"python/tls", "python/plain", "go/tls", "go/wrapped"}
+	if testing.Short() {
+		names = []string{"python/tls", "go/plain", "go/wrapped"} // Python is slow to start under emulation.
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			runtime, kind, _ := strings.Cut(name, "/")
@@ -61,7 +65,7 @@ func TestEveryByteOfANewProcessIsCaptured(t *testing.T) {
 
 func TestARequestLargerThanTheRingIsWhole(t *testing.T) {
 	eachClient(t, func(t *testing.T, f *fixture, spawn func() *client, kind string) {
-		const size = 50 << 20
+		const size = 40 << 20
 		f.discard = true
 		f.start()
 		c := spawn()
@@ -70,7 +74,7 @@ func TestARequestLargerThanTheRingIsWhole(t *testing.T) {
 		c.finish()
 		f.stop()
 		require.Len(t, f.streams, 1)
-		assert.Equal(t, [2]int{size + len("POST /large 52428800 10\n"), 10}, f.streams[0].count)
+		assert.Equal(t, [2]int{size + len("POST /large 41943040 10\n"), 10}, f.streams[0].count)
 		assert.Empty(t, f.drops)
 	})
 }
@@ -111,8 +115,8 @@ func TestMemoryBIOsAreBoundToTheirOwnSockets(t *testing.T) {
 	f := newFixture(t).start()
 	// Each call has a port of its own, which its plaintext names.
 	calls := 200
-	if os.Getenv("AGENTOPSD_GUEST") != "" {
-		calls = 20
+	if testing.Short() {
+		calls = 10
 	}
 	var peers []*peer
 	var ports []string

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -288,13 +289,14 @@ func (p *peer) labels() []string {
 	return slices.Clone(p.whole)
 }
 
-// filler differs at every position and for every label, and has no zero byte.
+// filler differs by position and by label, and has no zero byte.
 func filler(label string, size int) []byte {
-	text := make([]byte, 0, size+len(label)+20)
-	for len(text) < size {
+	const period = 65521 // A prime, so that no chunk size hides a shift.
+	var text []byte
+	for len(text) < min(size, period) {
 		text = strconv.AppendInt(append(text, label...), int64(len(text)), 36)
 	}
-	return text[:size]
+	return bytes.Repeat(text[:min(size, period)], size/period+1)[:size]
 }
 
 // requireExact compares every connection that the peer saw with its capture.

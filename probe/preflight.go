@@ -99,7 +99,9 @@ func havePrivileges() error {
 	}
 	has := func(capability uint) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
 	var missing []string
-	if !has(unix.CAP_SYS_ADMIN) {
+	// Only perf events, which older kernels attach probes with, need all of CAP_SYS_ADMIN.
+	narrow := has(unix.CAP_BPF) && has(unix.CAP_PERFMON) && has(unix.CAP_CHECKPOINT_RESTORE)
+	if !has(unix.CAP_SYS_ADMIN) && (!narrow || !haveMultiLinksByProcess()) {
 		missing = append(missing, "CAP_SYS_ADMIN")
 	}
 	if !has(unix.CAP_NET_ADMIN) {

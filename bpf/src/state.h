@@ -150,6 +150,7 @@ enum role {
 	ROLE_WROTE,
 	ROLE_WROTE_VECTOR,
 	ROLE_READ,
+	ROLE_WRITE_VECTOR_ENTER,
 };
 
 // How a connection object is tied to its socket.

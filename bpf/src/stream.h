@@ -20,6 +20,7 @@ struct call {
 	u64 object;
 	u64 buffer;
 	u64 count; // Where it will store the number of bytes, or 0.
+	u64 pairs; // Nonzero if the buffer is a vector.
 	u8 role;
 	bool copied;
 };

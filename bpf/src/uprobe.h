@@ -105,6 +105,38 @@ static __always_inline struct stream *stream_at(struct thread *t, const struct s
 	return site->proof == PROOF_STDIO ? stdio_stream(t, direction) : tls_stream(t, site, direction);
 }
 
+struct vector_walk {
+	struct thread *thread;
+	struct stream *stream;
+};
+
+static long vector_step(u32 index, struct vector_walk *walk)
+{
+	struct thread *t = walk->thread;
+	u64 pair = t->vector + (u64)index * IOVEC_SIZE;
+	u64 len = user_word(pair + sizeof(u64));
+
+	if (len > t->vector_bytes)
+		len = t->vector_bytes;
+	t->vector_bytes -= len;
+	t->transfer.source = user_word(pair);
+	t->transfer.left = len;
+	if (len)
+		capture(t, walk->stream, SENT);
+	return !t->vector_bytes;
+}
+
+// Copies the first t->vector_bytes of the {pointer, length} pairs at t->vector.
+static __noinline void capture_vector(struct thread *t, const struct site *site, u32 pairs)
+{
+	t->transfer.source = user_word(t->vector);
+
+	struct vector_walk walk = {t, stream_at(t, site, SENT)};
+
+	if (walk.stream)
+		bpf_loop(pairs < MAX_VECTOR ? pairs : MAX_VECTOR, vector_step, &walk, 0);
+}
+
 static __always_inline struct call *call_at(struct thread *t, const struct site *site)
 {
 	return site->proof == PROOF_STDIO ? &t->system_call : &t->library_call;
@@ -116,12 +148,13 @@ static __noinline void enter(void *registers, struct thread *t, const struct sit
 {
 	struct call *call = call_at(t, site);
 
-	call->role = site->role;
+	call->role = site->role == ROLE_READ_ENTER ? ROLE_READ_ENTER : ROLE_WRITE_ENTER;
 	call->object = value_of(registers, &site->conn);
 	call->buffer = value_of(registers, &site->buf);
 	call->count = value_of(registers, &site->count);
 	call->copied = false;
-	if (site->role == ROLE_READ_ENTER)
+	call->pairs = site->role == ROLE_WRITE_VECTOR_ENTER ? value_of(registers, &site->len) : 0;
+	if (site->role != ROLE_WRITE_ENTER)
 		return;
 
 	s64 len = value_of(registers, &site->len);
@@ -155,6 +188,12 @@ static __noinline void leave(void *registers, struct thread *t, const struct sit
 	if (!entered || moved <= 0)
 		return;
 	t->key.object = call->object;
+	if (call->pairs) {
+		t->vector = call->buffer;
+		t->vector_bytes = moved;
+		capture_vector(t, site, call->pairs);
+		return;
+	}
 	t->transfer.source = call->buffer;
 	t->transfer.left = moved;
 
@@ -189,43 +228,16 @@ static __noinline void moved_bytes(void *registers, struct thread *t, const stru
 		capture(t, stream, direction);
 }
 
-struct vector_walk {
-	struct thread *thread;
-	struct stream *stream;
-};
-
-static long vector_step(u32 index, struct vector_walk *walk)
-{
-	struct thread *t = walk->thread;
-	u64 pair = t->vector + (u64)index * IOVEC_SIZE;
-	u64 len = user_word(pair + sizeof(u64));
-
-	if (len > t->vector_bytes)
-		len = t->vector_bytes;
-	t->vector_bytes -= len;
-	t->transfer.source = user_word(pair);
-	t->transfer.left = len;
-	if (len)
-		capture(t, walk->stream, SENT);
-	return !t->vector_bytes;
-}
-
 static __noinline void wrote_vector(void *registers, struct thread *t, const struct site *site)
 {
 	s64 bytes = site->result.reg ? value_of(registers, &site->result) : ~0ULL >> 1;
-	u64 pairs = value_of(registers, &site->len);
 
-	if (bytes <= 0 || !pairs)
+	if (bytes <= 0)
 		return;
 	t->vector_bytes = bytes;
 	t->vector = value_of(registers, &site->buf);
 	t->key.object = value_of(registers, &site->conn);
-	t->transfer.source = user_word(t->vector);
-
-	struct vector_walk walk = {t, stream_at(t, site, SENT)};
-
-	if (walk.stream)
-		bpf_loop(pairs < MAX_VECTOR ? pairs : MAX_VECTOR, vector_step, &walk, 0);
+	capture_vector(t, site, value_of(registers, &site->len));
 }
 
 SEC("uprobe.s/site")
@@ -251,6 +263,7 @@ int on_site(void *registers)
 	t->key.pid = cookie >> 32;
 	switch (site->role) {
 	case ROLE_WRITE_ENTER:
+	case ROLE_WRITE_VECTOR_ENTER:
 	case ROLE_READ_ENTER:
 		enter(registers, t, site);
 		break;

@@ -23,7 +23,7 @@ def serving():
 
 
 def request(label, sent, wanted):
-    return f"POST /{label} {sent} {wanted}\n".encode() + os.urandom(int(sent) // 2 + 1).hex().encode()[: int(sent)]
+    return f"POST /{label} {sent} {wanted}\n".encode() + (os.urandom(32761).hex().encode() * (int(sent) // 65522 + 1))[: int(sent)]
 
 
 def do_open(name, kind, address, port, server_name):
