@@ -146,11 +146,17 @@ func (d *Daemon) Spans() Spans { return d.Collector.Spans() }
 
 var listenLine = regexp.MustCompile(`listen=(\S+)\s`)
 
+// Address is the host and port that --listen got.
+func (d *Daemon) Address() string {
+	d.t.Helper()
+	d.AwaitOutput("listen=")
+	return listenLine.FindStringSubmatch(d.Stderr.String())[1]
+}
+
 // Get fetches a path from the --listen address.
 func (d *Daemon) Get(path string) (status int, body string) {
 	d.t.Helper()
-	d.AwaitOutput("listen=")
-	response, err := http.Get("http://" + listenLine.FindStringSubmatch(d.Stderr.String())[1] + path)
+	response, err := http.Get("http://" + d.Address() + path)
 	require.NoError(d.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)

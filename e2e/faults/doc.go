@@ -1,0 +1,3 @@
+// Package faults tests that nothing which befalls the daemon harms a workload,
+// and that nothing which a workload does harms the daemon.
+package faults
