@@ -64,7 +64,28 @@ func (t *Tracker) match(r *request) (*turn, relation) {
 	case previous != nil:
 		return previous, continues
 	}
+	if u := t.overtaken(r); u != nil {
+		return u, retries
+	}
 	return t.ancestor(r)
+}
+
+// overtaken returns the first call of a conversation that the request says it
+// retries, although its connection has not been seen to close.
+func (t *Tracker) overtaken(r *request) (only *turn) {
+	if r.call.Context.Attempt == 0 {
+		return nil
+	}
+	for u := range t.turnsBy(r, byFirstRequest, r.request) {
+		if u.pid != r.pid {
+			continue
+		}
+		if only != nil || u.doubtful {
+			return nil
+		}
+		only = u
+	}
+	return only
 }
 
 // mayRetry rules out a failed call that the request merely resembles.

@@ -73,6 +73,7 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 	case retries:
 		step.Number, step.Retry = earlier.number, true
 		u.follows, u.faithful = earlier.follows, earlier.faithful
+		u.doubtful = earlier.doubtful || r.call.Context.Attempt == 0
 		t.forget(earlier)
 	case continues:
 		u.follows, u.faithful, c.rooted = earlier.exchange(), r.echoes(earlier), true
@@ -164,6 +165,9 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 	c.inFlight--
 	c.add(step)
 	u.inFlight = false
+	if u == c.turns[len(c.turns)-1] {
+		c.Provider, c.Model, c.Error = call.Provider, call.Prompt.Model, call.Error
+	}
 	if !u.closed {
 		u.record(step)
 		t.file(u)
@@ -190,7 +194,6 @@ func (c *thread) add(step *Step) {
 	c.Cost += step.Cost.Total
 	c.Gaps = c.Gaps || call.Gap
 	c.End = latest(c.End, call.End)
-	c.Provider, c.Model, c.Error = call.Provider, call.Prompt.Model, call.Error
 	if step.Cost.Priced {
 		c.PricedCalls++
 	} else if step.Cost.UnknownModel {

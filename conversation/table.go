@@ -117,7 +117,7 @@ func (t *Tracker) trim(c *thread) {
 }
 
 func (t *Tracker) forget(u *turn) {
-	u.stem = 0
+	u.stem, u.doubtful = 0, false
 	t.closeTurn(u)
 }
 

@@ -17,6 +17,7 @@ const (
 	byToolCallID
 	byResponseID
 	byFailedRequest
+	byFirstRequest
 	byStem
 	bySummary
 )
@@ -42,9 +43,12 @@ type turn struct {
 	// as mock and some local servers do. Such ids prove nothing.
 	reusedIDs bool
 	echoedIDs uint64
-	inFlight  bool
-	failed    bool
-	closed    bool
+	// doubtful marks a retry that the client did not declare, which may rather
+	// be the call of an identical agent.
+	doubtful bool
+	inFlight bool
+	failed   bool
+	closed   bool
 
 	end        time.Time
 	answer     answer
@@ -65,6 +69,8 @@ func (t *Tracker) file(u *turn) {
 	}
 	if u.number > 1 {
 		add(byStem, u.stem)
+	} else if u.doubtful || u.inFlight && !u.closed {
+		add(byFirstRequest, u.request)
 	}
 	if u.closed {
 		return

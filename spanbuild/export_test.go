@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -154,6 +153,19 @@ func TestRejectedSpansAreCounted(t *testing.T) {
 	assert.Equal(t, map[string]int{"export_failed": 2}, r.drops)
 }
 
+func TestSpansForADeadCollectorAreCountedAtShutdown(t *testing.T) {
+	for _, protocol := range []string{"grpc", "http/protobuf"} {
+		server := httptest.NewServer(nil)
+		server.Close()
+		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
+		t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+		r := newRig(t, fromEnvironment)
+		r.call()
+		require.Error(t, r.Shutdown(t.Context()))
+		assert.Equal(t, map[string]int{"shutdown": 1}, r.drops)
+	}
+}
+
 type logLines chan string
 
 func (l logLines) Write(p []byte) (int, error) {
@@ -172,7 +184,7 @@ func TestSpansWaitForACollectorThatIsDown(t *testing.T) {
 	logged := make(logLines, 2)
 	r := newRig(t, fromEnvironment, func(o *Options) { o.Logger = slog.New(slog.NewTextHandler(logged, nil)) })
 	r.call()
-	require.True(t, strings.Contains(<-logged, "cannot export spans"))
+	require.Contains(t, <-logged, "cannot export spans")
 
 	var err error
 	server.Listener, err = net.Listen("tcp", address)

@@ -3,9 +3,7 @@ package spanbuild
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"strconv"
@@ -15,8 +13,6 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 )
 
 // Configured reports whether the OTEL_* variables ask for spans to be sent.
@@ -58,24 +54,26 @@ func newOTLP(ctx context.Context) (sdktrace.SpanExporter, error) {
 		if !isURL { // The SDK would send to localhost instead.
 			return nil, fmt.Errorf("%s must be an http or https URL, such as http://collector:4318", endpointName)
 		}
-		return otlptracehttp.New(ctx)
+		return otlptracehttp.New(ctx, otlptracehttp.WithRetry(briefRetries))
 	case "grpc":
+		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig(briefRetries))}
 		if !isURL { // A gRPC target, such as collector:4317.
-			return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpoint(endpoint))
+			options = append(options, otlptracegrpc.WithEndpoint(endpoint))
 		}
-		return otlptracegrpc.New(ctx)
+		return otlptracegrpc.New(ctx, options...)
 	}
 	return nil, fmt.Errorf("%s must be http/protobuf, http/json or grpc, not %q", name, protocol)
 }
 
-// unreachable reports whether an export failed for want of a connection, so that
-// sending it again cannot duplicate spans. The SDK itself retries 429 and 5xx.
-func unreachable(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Op == "dial"
-	}
-	return status.Code(err) == codes.Unavailable
+// briefRetries leaves long outages to the sender, which can be stopped sooner
+// and does not give up.
+var briefRetries = otlptracehttp.RetryConfig{
+	Enabled: true, InitialInterval: 200 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: 2 * time.Second,
 }
+
+// transient reports whether the SDK ran out of retries, as it does for a collector
+// that is unreachable or answers 429 or 503. It has no error value for that.
+func transient(err error) bool { return strings.Contains(err.Error(), "max retry time") }
 
 func scheduleDelay() time.Duration {
 	return time.Duration(positiveSetting("OTEL_BSP_SCHEDULE_DELAY", 500)) * time.Millisecond

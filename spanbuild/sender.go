@@ -17,8 +17,8 @@ import (
 const (
 	// flushLimit bounds Shutdown whatever its context allows.
 	flushLimit = 10 * time.Second
-	// redialDelay is the wait before an unreachable collector is tried again.
-	redialDelay = time.Second
+	// outageDelay is the pause before a batch is offered again to a collector that is away.
+	outageDelay = 3 * time.Second
 	// usualAttributes is room for those of a model call.
 	usualAttributes = 28
 )
@@ -78,11 +78,11 @@ func (s *sender) run(ctx context.Context) {
 		s.logHealth(err)
 		switch {
 		case err == nil:
-		case ctx.Err() != nil, unreachable(err) && !running:
+		case ctx.Err() != nil, transient(err) && !running:
 			return
-		case unreachable(err):
+		case transient(err):
 			select {
-			case <-time.After(redialDelay):
+			case <-time.After(outageDelay):
 			case <-s.stopping:
 			}
 			continue
