@@ -85,7 +85,7 @@ spec:
         app.kubernetes.io/name: agentopsd
         app.kubernetes.io/instance: agentopsd
       annotations:
-        # The guard's settings reload in place; the other sections need a new pod.
+        # Three sections of the config reload in place; the others need a new pod.
         agentopsd.io/config-digest: "44136fa355b3678a"
     spec:
       serviceAccountName: agentopsd

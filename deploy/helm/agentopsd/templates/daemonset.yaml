@@ -14,8 +14,8 @@ spec:
       labels:
         {{- include "agentopsd.labels" . | nindent 8 }}
       annotations:
-        # The guard's settings reload in place; the other sections need a new pod.
-        agentopsd.io/config-digest: {{ omit .Values.config "guard" | toJson | sha256sum | trunc 16 | quote }}
+        # Three sections of the config reload in place; the others need a new pod.
+        agentopsd.io/config-digest: {{ omit .Values.config "guard" "alerts" "prices" | toJson | sha256sum | trunc 16 | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
