@@ -22,8 +22,9 @@ SOAK ?= 30m
 
 .PHONY: build demo setup setup-full test test-full test-all test-unit test-race bench soak lint generate check-bpf score score-loops clean
 
+# gRPC's debug pages use templates, which keep the linker from dropping unused methods: a third of the size.
 build: ## The static binary, bin/agentopsd
-	$(AS_USER) go build -ldflags='-s -w' -o bin/agentopsd ./cmd/agentopsd
+	$(AS_USER) go build -tags grpcnotrace -ldflags='-s -w' -o bin/agentopsd ./cmd/agentopsd
 
 demo: build ## A healthy and a looping agent under the real probes; needs root
 	$(AS_USER) go build -o bin/mockprovider ./internal/mockprovider/cmd/mockprovider

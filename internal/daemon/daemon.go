@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -34,6 +36,9 @@ type Options struct {
 	Logger     *slog.Logger
 }
 
+// step is one part of the shutdown.
+type step = func(context.Context) error
+
 type daemon struct {
 	Options
 	file    *config.File
@@ -53,7 +58,8 @@ type daemon struct {
 	tracer      *probe.Tracer
 	captured    chan struct{} // Closed when capture has ended.
 	configError atomic.Pointer[error]
-	closers     []func(context.Context) error
+	closers     []step // The later ones depend on the earlier ones.
+	flushes     []step // Of the outputs, which do not depend on each other.
 }
 
 // prepare checks all that can be checked before anything is created.
@@ -92,6 +98,7 @@ func (d *daemon) start() error {
 	} else {
 		d.onStop(func(context.Context) error { return server.Close() })
 	}
+	go debug.FreeOSMemory() // Loading the programs leaves megabytes of garbage.
 	if listener != nil {
 		d.serveHTTP(listener)
 	}
@@ -121,20 +128,28 @@ func (d *daemon) capture() (err error) {
 	return nil
 }
 
-// onStop registers a step of stop, which runs them last to first: a stage is
-// built after those that it feeds, and so is flushed before them.
-func (d *daemon) onStop(step func(context.Context) error) {
-	d.closers = append(d.closers, step)
-}
+func (d *daemon) onStop(closer step) { d.closers = append(d.closers, closer) }
 
+func (d *daemon) onFlush(flush step) { d.flushes = append(d.flushes, flush) }
+
+// stop ends capture and then flushes the outputs side by side, so that one
+// that hangs takes no time from the others.
 func (d *daemon) stop() {
-	for _, step := range slices.Backward(d.closers) {
+	run := func(s step) {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
-		if err := step(ctx); err != nil {
+		defer cancel()
+		if err := s(ctx); err != nil {
 			d.Logger.Warn("unclean shutdown", "error", err)
 		}
-		cancel()
 	}
+	for _, closer := range slices.Backward(d.closers) {
+		run(closer)
+	}
+	var flushing sync.WaitGroup
+	for _, flush := range d.flushes {
+		flushing.Go(func() { run(flush) })
+	}
+	flushing.Wait()
 	for _, drop := range d.drops.list() {
 		d.Logger.Warn("data was dropped", "stage", drop.Stage, "reason", drop.Reason, "count", drop.Count)
 	}

@@ -52,7 +52,7 @@ func (d *daemon) aim(ctx context.Context, target Target) (err error) {
 			return err
 		}
 		d.cgroup = d.node.Cgroup()
-		d.onStop(func(context.Context) error { d.node.Close(); return nil })
+		d.onFlush(func(context.Context) error { d.node.Close(); return nil })
 		return nil
 	case target.Cgroup != "":
 		d.cgroup = target.Cgroup

@@ -47,12 +47,11 @@ func (d *daemon) openLedger() (err error) {
 	if err != nil {
 		return err
 	}
-	d.onStop(d.ledger.Close)
 	d.meter, err = quota.Open(ctx, quota.Options{Config: d.config.Quota, History: d.ledger.History(), Logger: d.Logger})
 	if err != nil {
-		return err
+		return errors.Join(err, d.ledger.Close(ctx))
 	}
-	d.onStop(d.meter.Close)
+	d.onFlush(func(ctx context.Context) error { return errors.Join(d.meter.Close(ctx), d.ledger.Close(ctx)) })
 	return nil
 }
 
@@ -71,7 +70,7 @@ func (d *daemon) buildOutputs() (*outputs, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.onStop(spans.Shutdown)
+		d.onFlush(spans.Shutdown)
 		o.add(spans)
 	}
 	if d.console != nil {
@@ -110,7 +109,7 @@ func (d *daemon) buildStages() (err error) {
 	}
 	s.blindSinks = out.blindSpots
 	s.alerts = alert.New(d.config.Alerts, d.Logger, d.dropped("alerts"))
-	d.onStop(func(ctx context.Context) error { s.alerts.Close(ctx); return nil })
+	d.onFlush(func(ctx context.Context) error { s.alerts.Close(ctx); return nil })
 
 	s.guard = guard.New(d.config.Guard, guard.Options{
 		Enforce: d.Enforce, Enforcer: &s.enforcer, Meter: d.meter, Sinks: append(out.trips, s.alerts), Logger: d.Logger,
