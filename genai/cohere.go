@@ -40,12 +40,21 @@ var (
 		match:     endsWith("/rerank"),
 		request: scan.Object(promptFields{
 			"model":     requestModel,
-			"query":     plainInput,
-			"documents": asInput(scan.Array(scan.Merge(messageText, scan.Object(promptFields{"text": messageText})))),
+			"query":     messageText,
+			"documents": scan.Array(scan.Merge(rankedText, scan.Object(promptFields{"text": rankedText}))),
+		}).Around(nil, func(p *prompt) {
+			p.message.media = p.media.digest()
+			p.endMessage()
 		}),
 		reply: eventRoot(embeddingsReply, scan.Object(eventFields{"results": vectors, "meta": cohereUsage})),
 	}
 )
+
+// rankedText is a document to rank: part of the message, but not of its text, the query.
+var rankedText = scan.Text(func(p *prompt, text []byte) {
+	p.media.write(text)
+	p.size.text.write(text)
+})
 
 func cohereV1Call[T blockReader]() *scan.Node[T] {
 	return scan.Object(scan.Fields[T]{"name": partName[T](), "parameters": partArguments[T]()})

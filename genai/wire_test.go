@@ -20,10 +20,11 @@ type callLog struct {
 	started []genai.Call // As they were when they started.
 	ended   []*genai.Call
 	drops   map[string]int
+	content bool
 }
 
 func newCallLog() *callLog {
-	l := &callLog{drops: map[string]int{}}
+	l := &callLog{drops: map[string]int{}, content: true}
 	l.decoder = genai.NewDecoder(genai.Options{Dropped: func(reason string, n int) { l.drops[reason] += n }})
 	return l
 }
@@ -40,7 +41,7 @@ func (l *callLog) RetrievalEnded(*genai.Retrieval) {}
 func (l *callLog) InboundSeen(*genai.Inbound)      {}
 
 func (l *callLog) connect() *tlsparse.Conn {
-	return tlsparse.NewConn(tlsparse.Options{TLS: true}, l.decoder.Opener(l, true))
+	return tlsparse.NewConn(tlsparse.Options{TLS: true}, l.decoder.Opener(l, l.content))
 }
 
 // play sends a row over a new connection, in pieces of the sizes that split gives.

@@ -28,7 +28,7 @@ type Collector struct {
 func NewCollector(t testing.TB) *Collector {
 	t.Helper()
 	c := &Collector{}
-	server := httptest.NewServer(http.HandlerFunc(c.receive))
+	server := httptest.NewServer(c)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -45,7 +45,8 @@ func (c *Collector) Intercept(intercept func(http.ResponseWriter, *http.Request)
 	c.intercept = intercept
 }
 
-func (c *Collector) receive(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP receives one export.
+func (c *Collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	var export collectorpb.ExportTraceServiceRequest
 	if err == nil {

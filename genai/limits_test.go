@@ -1,0 +1,156 @@
+package genai_test
+
+import (
+	"bytes"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/exchange"
+	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/internal/recording"
+)
+
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // Empties the pools.
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func (l *callLog) beginPost(path, start string) *script {
+	s := l.open(exchange.Request{Method: http.MethodPost, Path: path})
+	s.Begin(exchange.Client, epoch, "")
+	s.Write(exchange.Client, epoch, []byte(start))
+	return s
+}
+
+func TestAHugePromptTakesNoMemory(t *testing.T) {
+	piece := bytes.Repeat([]byte(`iVBORw0KGgo\/AAA`), 1024)
+	s := newCallLog().beginPost(messagesPath, `{"messages":[{"role":"user","content":[{"source":{"data":"`)
+	before := liveBytes()
+	for range 50 << 20 / len(piece) {
+		s.Write(exchange.Client, epoch, piece)
+	}
+	assert.Less(t, liveBytes()-before, 256<<10)
+
+	s.Write(exchange.Client, epoch, []byte(`"}},{"text":"What is it?"}]}],"model":"last"}`))
+	s.Finish(exchange.Client, epoch)
+	call := s.reply(recording.Named("anthropic").Events[0]).only(t)
+	assert.Equal(t, "last", call.Prompt.Model)
+	assert.Equal(t, textContent("What is it?"), call.Prompt.Task)
+}
+
+func TestALongStreamTakesNoMemory(t *testing.T) {
+	s := newCallLog().post(chatPath, chatHello).stream()
+	before := liveBytes()
+	for range 100_000 {
+		s.send(exchange.Server, chatWord)
+	}
+	assert.Less(t, liveBytes()-before, 256<<10)
+
+	call := s.send(exchange.Server, chatStop).end(nil).only(t)
+	assert.Equal(t, genai.DigestOf(strings.Repeat(" hello", 100_000)), call.Reply.Text.Digest)
+	assert.EqualValues(t, 100_000, call.Usage.Output)
+}
+
+func TestCallsInFlightHoldLittle(t *testing.T) {
+	request := messages(`{"role":"user","content":"`+strings.Repeat("task ", 4000)+`"}`, toolTurn("a", `{}`, numbered(80_000)))
+	l := &forgetfulLog{newCallLog()}
+	before := liveBytes()
+	var open []exchange.Observer
+	for range 500 {
+		s := &script{Observer: l.decoder.Opener(l, false).Open(&exchange.Request{Method: http.MethodPost, Path: chatPath})}
+		open = append(open, s.send(exchange.Client, request).stream(chatWord).Observer)
+	}
+	perCall := (liveBytes() - before) / len(open)
+	t.Logf("%d bytes for each call with a 100 KB prompt", perCall)
+	assert.Less(t, perCall, 16<<10)
+	runtime.KeepAlive(open)
+}
+
+// forgetfulLog keeps no copy of a call's start, as the real sinks do not.
+type forgetfulLog struct{ *callLog }
+
+func (*forgetfulLog) CallStarted(*genai.Call) {}
+
+func TestDeepNestingIsMarkedAndCounted(t *testing.T) {
+	deep := `{"deep":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + ","
+
+	s := newCallLog().post(chatPath, deep+chatHello[1:]).reply(chatAnswer)
+	assert.True(t, s.only(t).Gap)
+	assert.Equal(t, genai.Reported, s.only(t).Usage.Source, "the reply is still read")
+	assert.Equal(t, map[string]int{"json_nesting": 1}, s.drops)
+
+	s = newCallLog().post(chatPath, chatHello).reply(deep + chatAnswer[1:])
+	assert.True(t, s.only(t).Gap)
+	assert.Equal(t, genai.Partial, s.only(t).Usage.Source)
+	assert.Equal(t, map[string]int{"json_nesting": 1}, s.drops)
+}
+
+func TestEndlessListsAreBounded(t *testing.T) {
+	p := promptOf(t, chatPath, messages(append(slices.Repeat([]string{`{"role":"user","content":"x"}`}, 50_000), toolTurn("a", "", "newest"))...))
+	assert.Len(t, p.Messages, 16384)
+	assert.Equal(t, textContent("newest"), p.Results[0].Content)
+
+	calls := strings.Repeat(`{"function":{"name":"f"}},`, 5000)
+	s := newCallLog().post(chatPath, chatHello).reply(`{"choices":[{"message":{"tool_calls":[` + calls + `{}]}}],"usage":{"prompt_tokens":1}}`)
+	assert.Len(t, s.only(t).Reply.ToolCalls, 1024)
+	assert.True(t, s.only(t).Gap)
+	assert.Equal(t, map[string]int{"too_many_tool_calls": 1}, s.drops)
+}
+
+func TestGreedyCallsCannotStarveOthers(t *testing.T) {
+	l := newCallLog()
+	event := `{"choices":[{"message":{"tool_calls":[{"function":{"name":"f","arguments":"` + strings.Repeat("x", 16000) + `"}}]}}]}`
+	before := liveBytes()
+	var greedy []*script
+	for range 12 {
+		s := l.post(chatPath, chatHello).stream()
+		for range 600 {
+			s.send(exchange.Server, event)
+		}
+		greedy = append(greedy, s)
+	}
+	assert.Less(t, liveBytes()-before, 64<<20)
+	assert.Positive(t, l.drops["memory_limit"])
+
+	l.post(chatPath, chatHello).reply(chatAnswer)
+	assert.False(t, l.ended[0].Gap)
+	for _, s := range greedy {
+		s.end(nil)
+	}
+	assert.True(t, l.ended[len(l.ended)-1].Gap)
+}
+
+func FuzzModelCall(f *testing.F) {
+	samples := recording.Samples()
+	for i, s := range samples {
+		f.Add(uint8(i), s.Request, strings.Join(s.Events, "\n"), uint8(3))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, request, events string, piece uint8) {
+		s := samples[int(which)%len(samples)]
+		s.Request, s.Events = request, strings.Split(events, "\n")
+		row := s.Row(recording.Style{})
+		calls := decodeRow(&row, atOnce)
+		require.Equal(t, calls, decodeRow(&row, func() int { return 1 + int(piece) }))
+
+		for _, other := range []*script{newCallLog().open(exchange.Request{Headless: true}), dialSocket("/responses", ""), dialSocket("/realtime", "model=m")} {
+			other.send(exchange.Client, request).send(exchange.Server, s.Events...).end(nil).decoder.Close()
+			require.Len(t, other.ended, len(other.started))
+			calls = append(calls, other.ended...)
+		}
+		for _, c := range calls {
+			require.True(t, utf8.ValidString(c.Prompt.Model+c.Reply.Model+c.Reply.ID+c.Context.SessionID))
+			require.GreaterOrEqual(t, min(c.Usage.Input, c.Usage.Output, c.Usage.CacheRead, c.Usage.CacheWrite), int64(0))
+			require.LessOrEqual(t, len(c.Reply.Text.Sample), genai.SampleLimit)
+		}
+	})
+}
