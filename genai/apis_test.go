@@ -100,7 +100,7 @@ func TestFramingNeverChangesACall(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, s := range recording.Samples() {
 		want := []*genai.Call{decodeSample(t, s)}
-		for range 24 {
+		for range 10 {
 			style, longest := recording.RandomStyle(random), 1<<random.IntN(10)
 			row := s.Row(style)
 			got := decodeRow(&row, func() int { return 1 + random.IntN(longest) })

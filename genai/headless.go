@@ -33,14 +33,13 @@ var headless = sync.OnceValue(func() *api {
 		"type": named(map[string]*api{
 			"message_": anthropicMessages, "content_block_": anthropicMessages, "response.": openAIResponses, "message-": cohereChat,
 		}),
-		"stop_reason":            named(map[string]*api{"": anthropicMessages}),
-		"stopReason":             named(map[string]*api{"": bedrockConverse}),
-		"candidates":             is(geminiGenerate),
-		"usageMetadata":          is(geminiGenerate),
-		"response.usageMetadata": is(geminiGenerate),
-		"usage.billed_units":     is(cohereChat),
-		"bytes":                  is(bedrockInvoke),
-		"choices":                is(openAIChat),
+		"stop_reason":         named(map[string]*api{"": anthropicMessages}),
+		"stopReason":          named(map[string]*api{"": bedrockConverse}),
+		"candidates":          is(geminiGenerate),
+		"response.candidates": is(geminiGenerate),
+		"usage.billed_units":  is(cohereChat),
+		"bytes":               is(bedrockInvoke),
+		"choices":             is(openAIChat),
 	})
 	return &api{
 		name:      "unknown",

@@ -187,7 +187,8 @@ func (h *httpCall) endRequest(err error) {
 	if h.route.model != "" && (out.Model == "" || h.api.maker != providerOpenAI) {
 		out.Model = h.route.model
 	}
-	isCall := p.hasInput || out.Model != ""
+	unread := err != nil && !errors.Is(err, scan.ErrSyntax)
+	isCall := p.hasInput || out.Model != "" || unread
 	switch {
 	case h.headless:
 		isCall = identifyRequest(p)
@@ -202,13 +203,12 @@ func (h *httpCall) endRequest(err error) {
 	h.prompt = nil
 	h.finishPrompt(p)
 	h.hold(h.opener.Decoder, h.footprint())
-	if !isCall {
-		return
-	}
-	if errors.Is(err, scan.ErrDepth) || errors.Is(err, scan.ErrSyntax) {
+	if errors.Is(err, scan.ErrDepth) || isCall && errors.Is(err, scan.ErrSyntax) {
 		h.opener.dropped(dropReason(err), 1)
 	}
-	h.start()
+	if isCall {
+		h.start()
+	}
 }
 
 func (h *httpCall) Lost(side exchange.Side, _ time.Time, err error) {
