@@ -16,6 +16,8 @@ const (
 	agents = 16
 	// debianPython is named in full because only it finds Debian's pycurl.
 	debianPython = "/usr/bin/python3"
+	// patient keeps a loaded or emulated machine from missing first requests.
+	patient = "capture: {handshake_deadline: 1m}"
 )
 
 var agentsArgument = strconv.Itoa(agents)
@@ -23,7 +25,7 @@ var agentsArgument = strconv.Itoa(agents)
 // observe requires a command to make a number of calls, and each to yield an exact span.
 func observe(t *testing.T, provider *mockprovider.Server, calls int, argv ...string) *harness.Daemon {
 	t.Helper()
-	daemon := harness.Run(t, harness.Options{Provider: provider}, argv...)
+	daemon := harness.Run(t, harness.Options{Provider: provider, Config: patient}, argv...)
 	require.Len(t, provider.Requests(), calls, daemon.Stdout.String())
 	harness.RequireExact(t, provider, daemon.Spans())
 	return daemon
@@ -54,7 +56,7 @@ func observeSDK(t *testing.T, agent ...string) *mockprovider.Server {
 func requireCut(t *testing.T, agent ...string) {
 	t.Helper()
 	provider := newProvider(t)
-	daemon := harness.Run(t, harness.Options{Provider: provider, Flags: []string{"--enforce"}}, append(agent, "--retries=0", "script=loop")...)
+	daemon := harness.Run(t, harness.Options{Provider: provider, Config: patient, Flags: []string{"--enforce"}}, append(agent, "--retries=0", "script=loop")...)
 	require.NotEmpty(t, harness.Outcomes(t, daemon.Stdout.String())[0].Error)
 	require.NotEmpty(t, daemon.Spans().Trips().With("agentops.breaker.action", "cut"))
 	require.Less(t, len(provider.Requests()), 20)
@@ -91,6 +93,11 @@ func testBun(t *testing.T, version string) {
 }
 
 func TestBun(t *testing.T) { testBun(t, "1.5.0") }
+
+func TestOpenSSL3(t *testing.T) {
+	daemon := observe(t, newProvider(t), 2*agents, debianPython, "testdata/threads.py", "urllib", agentsArgument)
+	require.Contains(t, daemon.Stdout.String(), "OpenSSL 3")
+}
 
 func TestGnuTLS(t *testing.T) {
 	for library, proto := range map[string]string{"pycurl-1.1": "HTTP/1.1", "pycurl-2": "HTTP/2.0"} {

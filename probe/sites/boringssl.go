@@ -25,7 +25,7 @@ const clientRandomOffset = 48
 // boringSSL finds SSL_read and SSL_write among the functions that report errors
 // in the name of ssl_lib.cc, by the errors that they report and by what they do
 // with their arguments. Unless there is exactly one of each, it refuses.
-func (b *executable) boringSSL(sourceFile uint64) ([]Plan, error) {
+func (b *executable) boringSSL(sourceFile uint64) (Plan, error) {
 	const neighbourhood = 1 << 20 // How far to look for rivals once both are found.
 	var reads []Plan
 	var writes []*function
@@ -54,14 +54,14 @@ func (b *executable) boringSSL(sourceFile uint64) ([]Plan, error) {
 	}
 	if len(reads) != 1 || len(writes) != 1 {
 		cause := fmt.Errorf("%d functions look like SSL_read and %d like SSL_write", len(reads), len(writes))
-		return nil, &UnreadableError{BoringSSL, "uncertain_boringssl", cause}
+		return Plan{}, &UnreadableError{BoringSSL, "uncertain_boringssl", cause}
 	}
 	sites, err := writes[0].bracket(openSSLWrites[0])
 	if err != nil {
-		return nil, unsupported(BoringSSL, err)
+		return Plan{}, unsupported(BoringSSL, err)
 	}
 	reads[0].Sites = append(sites, reads[0].Sites...)
-	return reads, nil
+	return reads[0], nil
 }
 
 // references yields the instructions that may use an address, until they pass *end.

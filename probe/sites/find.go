@@ -26,6 +26,17 @@ func unsupported(library Library, cause error) error {
 	return &UnreadableError{library, "unsupported_" + string(library), cause}
 }
 
+// maxSites is several times what any real library needs.
+const maxSites = 64
+
+// limited refuses a plan with more than maxSites sites.
+func limited(plan Plan, err error) (Plan, error) {
+	if len(plan.Sites) > maxSites {
+		return Plan{}, unsupported(plan.Library, fmt.Errorf("%d sites, of at most %d", len(plan.Sites), maxSites))
+	}
+	return plan, err
+}
+
 // Find returns a plan for each TLS library in a file, and none for a file that
 // is not an x86-64 or arm64 ELF file. If a library is there but cannot be read,
 // the error holds an *UnreadableError, and the plans of the others still stand.
@@ -65,14 +76,17 @@ func find(r io.ReaderAt, conventional bool) ([]Plan, error) {
 	b.conventional = conventional
 	symbols := b.symbols()
 	var plans []Plan
-	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.gnuTLS, b.rustls, b.goTLS} {
-		plan, failure := finder(symbols)
-		if err = errors.Join(err, failure); failure == nil && len(plan.Sites) > 0 {
+	try := func(plan Plan, failure error) {
+		plan, failure = limited(plan, failure)
+		if err = errors.Join(err, failure); len(plan.Sites) > 0 {
 			plans = append(plans, plan)
 		}
 	}
+	for _, finder := range []func(symbolTable) (Plan, error){b.openSSL, b.gnuTLS, b.rustls, b.goTLS} {
+		try(finder(symbols))
+	}
 	if len(plans) == 0 && err == nil {
-		plans, err = b.stripped()
+		try(b.stripped())
 	}
 	if b.Err() != nil {
 		return nil, b.Err()

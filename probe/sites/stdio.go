@@ -41,7 +41,7 @@ func findStdio(r io.ReaderAt) (Plan, error) {
 	case err != nil:
 		err = unsupported(Stdio, err)
 	}
-	return Plan{Library: Stdio, Sites: sites}, err
+	return limited(Plan{Library: Stdio, Sites: sites}, err)
 }
 
 func (b *executable) libcStdio() ([]Site, error) {

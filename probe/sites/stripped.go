@@ -22,13 +22,13 @@ const (
 var errNoSymbols = errors.New("the library is linked in without symbols")
 
 // stripped looks for a TLS library that is linked in without symbols.
-func (b *executable) stripped() ([]Plan, error) {
+func (b *executable) stripped() (Plan, error) {
 	var codeSize uint64
 	for _, r := range b.Regions(elf.PF_X) {
 		codeSize += r.Size
 	}
 	if codeSize < smallestTLSCode {
-		return nil, nil
+		return Plan{}, nil
 	}
 	var unreadable error
 	constants := b.Section(".rodata")
@@ -44,7 +44,7 @@ func (b *executable) stripped() ([]Plan, error) {
 			unreadable = &UnreadableError{Rustls, "stripped_rustls", errNoSymbols}
 		}
 	}
-	return nil, unreadable
+	return Plan{}, unreadable
 }
 
 // sourceFile returns the address of the string in which stem precedes a position.

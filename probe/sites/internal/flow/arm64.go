@@ -136,14 +136,19 @@ func (w word) liftData(in *Inst) {
 		in.add(Copy, w.reg(0), w.reg(16), 0, w.size())
 	case w.is(0xfffffc00, 0x93407c00): // SXTW
 		in.add(Copy, w.reg(0), w.reg(5), 0, 4)
-	case w.is(0x3fe00000, 0x0b200000), w.is(0x7f800000, 0x12000000): // ADD, SUB and AND that can write SP
+	case w.is(0x3fe00000, 0x0b200000), w.is(0x1f800000, 0x12000000) && w.bits(29, 2) != 3: // Arithmetic that can write SP
 		in.clobber(w.base(0))
 	case w.is(0x1fe00000, 0x1a400000): // CCMP, CCMN
-	case w.is(0x0e000000, 0x0e000000) && !w.is(0x5f20fc00, 0x1e200000) && !w.is(0xbfe0ec00, 0x0e002c00):
-		// Vector instructions, of which only conversions and moves write a general register.
+	case w.is(0x0e000000, 0x0e000000) && !w.leavesVector():
 	default:
 		in.clobber(w.reg(0))
 	}
+}
+
+// leavesVector reports whether a vector or floating-point instruction is one of
+// the conversions and moves that can write a general register.
+func (w word) leavesVector() bool {
+	return w.is(0x5f20fc00, 0x1e200000) || w.is(0x5f200000, 0x1e000000) || w.is(0xbfe0ec00, 0x0e002c00)
 }
 
 func (w word) liftMemory(in *Inst) {

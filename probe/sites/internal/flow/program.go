@@ -35,8 +35,6 @@ type Arch struct {
 type Code interface {
 	// Code returns up to n bytes of instructions.
 	Code(addr uint64, n int) []byte
-	// Read returns up to n bytes of anything.
-	Read(addr uint64, n int) []byte
 	// Pointer returns the address that a slot holds, or zero if it is not in the file.
 	Pointer(slot uint64) uint64
 }

@@ -6,10 +6,9 @@ import (
 )
 
 const (
-	symbolSize     = 24
-	relocationSize = 24
-	maxHashChain   = 1024
-	maxMatches     = 4096
+	symbolSize   = 24
+	maxHashChain = 1024
+	maxMatches   = 4096
 )
 
 // Symbol is a function that the file defines. Size is zero if it is not known.
@@ -107,25 +106,4 @@ func (f *File) scanSymbols(table, names Region, texts []string) []Symbol {
 		}
 	}
 	return symbols
-}
-
-// Pointer returns the address in this file that the word at addr holds once
-// the file is loaded, or zero if it points elsewhere.
-func (f *File) Pointer(addr uint64) uint64 {
-	for _, tags := range [][2]elf.DynTag{{elf.DT_JMPREL, elf.DT_PLTRELSZ}, {elf.DT_RELA, elf.DT_RELASZ}} {
-		table := f.From(f.dynamic[tags[0]]).Region
-		table.Size = min(table.Size, f.dynamic[tags[1]])
-		for entry := range f.Records(table, relocationSize) {
-			if le.Uint64(entry) != addr {
-				continue
-			}
-			index, addend := elf.R_SYM64(le.Uint64(entry[8:])), le.Uint64(entry[16:])
-			if index == 0 {
-				return addend
-			}
-			symbol, _ := f.dynamicSymbol(index)
-			return symbol.Addr
-		}
-	}
-	return f.Uint64(addr)
 }
