@@ -72,7 +72,6 @@ type breaker struct {
 	tenant        string
 	opened, until time.Time
 	cuts          int
-	cutAt         int64 // The configured limit that opened it.
 
 	// The rest is set for ScopeConversation.
 	subject  *subject
@@ -179,9 +178,6 @@ func (g *Guard) stop(s *subject, step *conversation.Step, br *breach, now time.T
 
 func (g *Guard) open(s *subject, step *conversation.Step, br *breach, now time.Time) *breaker {
 	b := &breaker{breach: br, workload: step.Workload, tenant: step.Conversation.Tenant, opened: now}
-	if !br.isLoop() {
-		b.cutAt = s.policy.limits[br.limit].cut
-	}
 	if br.target.scope == ScopeConversation {
 		b.subject, b.consumed, b.history = s, consumed(step), historyOf(step.Call.Prompt.Messages)
 	}
@@ -202,7 +198,7 @@ func (g *Guard) close(b *breaker, why string) {
 		g.traces.Remove(b.trace)
 	}
 	if why != cooledDown || b.periodEnd.IsZero() {
-		delete(g.notices, noticeKey{b.target, b.topic()})
+		delete(g.notices, b.noticeKey())
 	}
 	g.opts.Logger.Info("breaker closed", "scope", b.target.scope, "id", b.target.name, "because", why, "cuts", b.cuts)
 }
@@ -211,7 +207,7 @@ func (b *breaker) standsUnder(p *policy) bool {
 	if b.isLoop() {
 		return p.enforced && p.loopAction == Cut && !slices.ContainsFunc(b.tools, p.exempts)
 	}
-	return p.enforced && p.limits[b.limit].cut == b.cutAt
+	return p.enforced && p.limits[b.limit].cut == b.allowed.cut
 }
 
 // adoptBreaker moves a breaker to the new conversation that resumes its

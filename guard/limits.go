@@ -119,11 +119,11 @@ func (g *Guard) checkLimits(s *subject, step *conversation.Step, now time.Time) 
 		}
 		switch used := g.used(kind, s, step, now); {
 		case a.cut > 0 && used >= a.cut:
-			if g.stop(s, step, limitBreach(kind, step, used, a.cut, now), now) {
+			if g.stop(s, step, s.breachOf(kind, step, used, a.cut, now), now) {
 				return true
 			}
 		case a.alert > 0 && used >= a.alert:
-			g.report(s, step, limitBreach(kind, step, used, a.alert, now), alerted, now)
+			g.report(s, step, s.breachOf(kind, step, used, a.alert, now), alerted, now)
 		}
 	}
 	return false
@@ -137,14 +137,14 @@ func (g *Guard) alertOnUsage(s *subject, step *conversation.Step, now time.Time)
 			continue
 		}
 		if used := g.used(limitKind(kind), s, step, now); used >= a.alert {
-			g.report(s, step, limitBreach(limitKind(kind), step, used, a.alert, now), alerted, now)
+			g.report(s, step, s.breachOf(limitKind(kind), step, used, a.alert, now), alerted, now)
 		}
 	}
 }
 
-func limitBreach(kind limitKind, step *conversation.Step, used, limit int64, now time.Time) *breach {
+func (s *subject) breachOf(kind limitKind, step *conversation.Step, used, limit int64, now time.Time) *breach {
 	k := limitKinds[kind]
-	b := &breach{rule: k.rule, errorType: k.errorType, limit: kind, target: targetOf(k.scope, step)}
+	b := &breach{rule: k.rule, errorType: k.errorType, limit: kind, allowed: s.policy.limits[kind], target: targetOf(k.scope, step)}
 	who := "The conversation"
 	if k.scope != ScopeConversation {
 		who = fmt.Sprintf("The %s %s", k.scope, b.target.name)

@@ -26,6 +26,7 @@ type breach struct {
 	explain func() string
 
 	limit     limitKind
+	allowed   allowance
 	periodEnd time.Time // Of a budget.
 
 	tools              []string
@@ -44,6 +45,8 @@ func (b *breach) topic() string {
 	}
 	return b.rule
 }
+
+func (b *breach) noticeKey() noticeKey { return noticeKey{b.target, b.topic(), b.allowed} }
 
 // outcome is what came of a breach. Each is reported only if it goes further
 // than the last.
@@ -70,6 +73,7 @@ var endings = [...]string{
 type noticeKey struct {
 	target target
 	rule   string
+	limit  allowance // A new limit is news.
 }
 
 type notice struct {
@@ -115,7 +119,7 @@ func (g *Guard) isNews(s *subject, b *breach, o outcome, now time.Time) bool {
 		s.reported[rule] = o
 		return true
 	}
-	key := noticeKey{b.target, rule}
+	key := b.noticeKey()
 	last, known := g.notices[key]
 	if !now.Before(last.until) {
 		last = notice{}
