@@ -81,14 +81,15 @@ type breaker struct {
 
 // history recognises a prompt, and any that extends it.
 type history struct {
-	messages int
-	digest   genai.Digest
+	messages     int
+	digest, last genai.Digest
 }
 
 func historyOf(messages []genai.Message) history {
 	h := history{messages: len(messages)}
 	for i := range messages {
-		h.digest = h.digest*0x9e3779b97f4a7c15 + messages[i].Digest
+		h.last = messages[i].Digest
+		h.digest = h.digest*0x9e3779b97f4a7c15 + h.last
 	}
 	return h
 }
@@ -129,6 +130,9 @@ func (g *Guard) checkBreakers(s *subject, step *conversation.Step, now time.Time
 		return false
 	}
 	b := g.breakers[targetOf(ScopeConversation, step)]
+	if b == nil && s.inherited != nil && g.breakers[s.inherited.target] == s.inherited {
+		b = s.inherited
+	}
 	if b != nil && b.isLoop() && s.loops.personSpeaks(step) {
 		g.close(b, personSpoke)
 		return false
@@ -157,7 +161,7 @@ func (g *Guard) stop(s *subject, step *conversation.Step, br *breach, now time.T
 		b = g.open(s, step, br, now)
 	}
 	b.until = now.Add(g.config.CoolDown)
-	if b.subject == s {
+	if b.subject != nil {
 		step.Conversation.KeepUntil(b.until)
 	}
 	g.watch(s, step, now)
@@ -210,21 +214,16 @@ func (b *breaker) standsUnder(p *policy) bool {
 	return p.enforced && p.limits[b.limit].cut == b.allowed.cut
 }
 
-// adoptBreaker moves a breaker to the new conversation that resumes its
-// history, as when a supervisor restarts the agent from a checkpoint.
-func (g *Guard) adoptBreaker(s *subject, step *conversation.Step) {
+// inheritBreaker puts a new conversation under the breaker whose history it
+// resumes, as when a supervisor restarts the agent from a checkpoint.
+func (g *Guard) inheritBreaker(s *subject, step *conversation.Step) {
 	messages := step.Call.Prompt.Messages
-	for old, b := range g.breakers {
-		n := b.history.messages
-		if n < 2 || n > len(messages) || keyOf(b.workload) != keyOf(step.Workload) ||
-			b.tenant != step.Conversation.Tenant || historyOf(messages[:n]) != b.history || !b.subject.ended {
-			continue
+	for _, b := range g.breakers {
+		if n := b.history.messages; n > 1 && n <= len(messages) && b.tenant == step.Conversation.Tenant &&
+			b.history.last == messages[n-1].Digest && b.history == historyOf(messages[:n]) {
+			s.inherited, s.roams = b, true
+			s.loops.speakers, s.loops.usedTools = b.subject.loops.speakers, b.subject.loops.usedTools
+			return
 		}
-		delete(g.breakers, old)
-		b.target = targetOf(ScopeConversation, step)
-		s.reported, s.loops, s.roams = b.subject.reported, b.subject.loops, true
-		b.subject, b.consumed = s, consumed(step)
-		g.breakers[b.target] = b
-		return
 	}
 }

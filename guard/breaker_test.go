@@ -83,6 +83,15 @@ func TestWhoIsCut(t *testing.T) {
 	}
 }
 
+func TestAMisspeltPolicyIsWarnedAboutOnce(t *testing.T) {
+	var logs bytes.Buffer
+	n := agentsim.NewNode(valid(t, "policies: [{name: tight}]"), true, slog.New(slog.NewTextHandler(&logs, nil)))
+	for pid, name := range []string{"tight", "strict", "tihgt", "tihgt"} {
+		n.Guard.ProcessSeen(process(pid+1, func(w *workload.Identity) { w.GuardPolicy = name }))
+	}
+	assert.Regexp(t, `^[^\n]*not configured" policy=tihgt[^\n]*\n$`, logs.String())
+}
+
 func TestABreakerCoolsDownOnlyInSilence(t *testing.T) {
 	n := enforcing(t, "cool_down: 1h")
 	a := stopped(t, n, process(1), "task")
@@ -164,7 +173,7 @@ func TestABreakerOutlivesItsConversation(t *testing.T) {
 	n.Tracker.Close(n.Now) // As when memory runs short.
 	assert.False(t, a.Send())
 	assert.Equal(t, cutStep-1, a.Delivered)
-	assert.Len(t, n.Trips, 2)
+	assert.Len(t, n.Guard.Breakers(), 1)
 	assert.True(t, work(start(t, n, process(1), "task"), 5, fresh), "the same task begun anew")
 }
 

@@ -38,8 +38,10 @@ type Guard struct {
 	traces  *simplelru.LRU[trace.TraceID, *traceWatch]
 	reader  loop.Reader
 	moves   []loop.Move // Reused for each step.
-	holds   holds
-	stats   stats
+	// unknownPolicies are the names that have been warned about.
+	unknownPolicies []string
+	holds           holds
+	stats           stats
 }
 
 // subject is what the guard knows about one conversation.
@@ -48,7 +50,7 @@ type subject struct {
 	configured bool // False once a new Config has made policy stale.
 	pid        int
 	roams      bool // It has used more than one process.
-	ended      bool
+	inherited  *breaker
 	loops      loopWatch
 	reported   map[string]outcome // By limit, or loopNotice.
 	// forgiven is the use that an operator's reset has written off.
@@ -111,7 +113,7 @@ func (g *Guard) StepStarted(step *conversation.Step) {
 	s := g.subjectOf(step)
 	g.ProcessSeen(step.Workload)
 	s.roams = s.roams || s.pid != step.Workload.PID
-	if s.policy.cutsUnannounced() {
+	if !g.holds.processes[step.Workload.PID].always && s.policy.cutsUnannounced() {
 		g.watch(s, step, now)
 	}
 	if g.checkBreakers(s, step, now) || g.checkLoops(s, step, now) || g.checkLimits(s, step, now) {
@@ -136,12 +138,7 @@ func (g *Guard) StepEnded(step *conversation.Step) {
 }
 
 // ConversationEnded forgets a conversation. Its breaker, if open, stays.
-func (g *Guard) ConversationEnded(c *conversation.Conversation) {
-	if s := g.subjects[c]; s != nil {
-		s.ended = true
-		delete(g.subjects, c)
-	}
-}
+func (g *Guard) ConversationEnded(c *conversation.Conversation) { delete(g.subjects, c) }
 
 // ToolEnded does nothing: tools are judged with the request that brings their results.
 func (*Guard) ToolEnded(*conversation.ToolExecution) {}
@@ -154,7 +151,7 @@ func (g *Guard) subjectOf(step *conversation.Step) *subject {
 	if s == nil {
 		s = &subject{pid: step.Workload.PID}
 		g.subjects[step.Conversation] = s
-		g.adoptBreaker(s, step)
+		g.inheritBreaker(s, step)
 	}
 	if !s.configured {
 		s.policy, s.configured = g.policyFor(step.Workload, step.Conversation.Tenant), true

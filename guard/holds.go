@@ -44,6 +44,7 @@ func (g *Guard) ProcessSeen(w *workload.Identity) {
 	if p := g.holds.processes[w.PID]; p != nil && p.workload == w {
 		return
 	}
+	g.checkPolicyName(w)
 	p := &process{workload: w, always: g.alwaysHeld(w)}
 	g.holds.processes[w.PID] = p
 	g.holds.extend(p, g.opts.Now())

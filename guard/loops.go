@@ -77,7 +77,7 @@ func (g *Guard) readMoves(s *subject, step *conversation.Step) []loop.Move {
 				g.moves = append(g.moves, g.reader.Tool(t.Call.Name, t.Call.Arguments, t.Result, t.End.Sub(t.Start)))
 			}
 		}
-	case w.usedTools:
+	case w.usedTools && message.Size > 0:
 		w.usedTools, afresh = false, true
 	case step.PreviousText.Size == 0 || s.policy.exempts(loop.TextAction):
 	case w.hasTools:

@@ -43,6 +43,18 @@ func (g *Guard) policyFor(w *workload.Identity, tenant string) policy {
 	return p
 }
 
+// checkPolicyName warns once about each of the first names that select nothing.
+func (g *Guard) checkPolicyName(w *workload.Identity) {
+	const maxWarnings = 32
+	name := w.GuardPolicy
+	if name == "" || name == presetStrict || name == presetDefault || len(g.unknownPolicies) == maxWarnings ||
+		slices.Contains(g.unknownPolicies, name) || slices.ContainsFunc(g.config.Policies, func(p Policy) bool { return p.Name == name }) {
+		return
+	}
+	g.unknownPolicies = append(g.unknownPolicies, name)
+	g.opts.Logger.Warn("a workload asks for a guard policy that is not configured", "policy", name, "workload", w.Name)
+}
+
 func (p *policy) apply(s *Settings) {
 	switch s.Preset {
 	case presetStrict:

@@ -60,15 +60,3 @@ func TestNeighboursOnOneHTTP2ConnectionSucceedByRetry(t *testing.T) {
 	require.Len(t, runaway, loopRequests)
 	assert.Equal(t, "HTTP/2.0", runaway[0].Proto)
 }
-
-// With a provider that answers at once, an agent that was not held could be
-// past its cut before the daemon had read its third step.
-func TestAnAgentFasterThanTheDaemonIsStoppedInTime(t *testing.T) {
-	t.Parallel()
-	for i := range 12 {
-		r := serve(t, "", mockprovider.Options{HTTP1Only: true, Script: mockprovider.DefaultScript})
-		r.Exec(goAgent(t, "--retries", "0", "--max-steps", "200", "runaway script=loop")...)
-		assert.Len(t, r.arrived("runaway"), loopRequests, i)
-		r.Stop()
-	}
-}

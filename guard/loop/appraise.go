@@ -76,16 +76,15 @@ func (h *history) appraise(m *Move) appraisal {
 		a.similarity, a.since = like.similarity, max(a.since, h.seen(m, m.masked))
 	}
 	// A result that echoes its call, or is much like the last, may well be the
-	// answer for another item. It is not if it is a failure, or if the words
-	// of the query have merely been shuffled.
+	// answer for another item. It is not if it is a failure, if the words of the
+	// query have merely been shuffled, or if a long answer differs in nothing else.
 	shuffled := a.query && h.terms.learn(m.terms) && like.onlyWording
-	if a.since == 0 && like.again && (a.failure || shuffled) {
-		if len(m.terms) > 0 {
-			a.since = h.seen(m, m.gist)
-		}
-		if a.query && like.similarity >= nearIdentical {
-			a.since = max(a.since, like.step)
-		}
+	long := a.query && like.onlyWording && m.distinct >= sketchWords+len(m.terms)
+	if a.since == 0 && like.again && len(m.terms) > 0 && (a.failure || shuffled || long) {
+		a.since = h.seen(m, m.gist)
+	}
+	if a.since == 0 && like.again && a.query && like.similarity >= nearIdentical && (a.failure || shuffled) {
+		a.since = like.step
 	}
 	switch {
 	case a.since > 0 && like.again:
@@ -118,8 +117,9 @@ func (h *history) compare(m *Move) (like likeness) {
 		switch sameSubject := s.subject == m.subject; {
 		case s.call == m.digest:
 			like.again = true
+		case like.onlyWording:
 		case (sameSubject || m.isQuery()) && s.wording.cosine(&m.wording) >= reworded:
-			like.again, like.onlyWording = true, like.onlyWording || sameSubject
+			like.again, like.onlyWording = true, sameSubject
 		}
 		if c := s.content.cosine(&m.content); c > like.similarity {
 			like.similarity, like.step = c, s.step

@@ -3,8 +3,9 @@ package loop
 import "time"
 
 const (
-	alertIdle       = 6  // Steps in a row that brought nothing new.
-	alertRut        = 16 // Times that a check came out the same, though work was done between.
+	alertIdle       = 6   // Steps in a row that brought nothing new.
+	alertRut        = 16  // Times that a check came out the same, though work was done between.
+	alertPolls      = 100 // Steps of a poll that has yet to see a change.
 	stagnationSteps = 10
 
 	// A run of cutIdle steps is cut if cutStuck of them tried the same thing again.
@@ -46,7 +47,8 @@ type Detector struct {
 	stuck    int     // Those of them that tried the same thing again.
 	queries  int     // Rewordings that found nothing new, whatever work was done between.
 	failures float64 // Tries that failed as before.
-	rut      int     // Times that the last step's check has come out the same.
+	polls    int
+	rut      int // Times that the last step's check has come out the same.
 }
 
 // Judge takes the moves of one step, which ran in parallel. There is at least one.
@@ -60,6 +62,7 @@ func (d *Detector) Judge(moves []Move, pace Pace) Finding {
 	}
 	if step.worth >= worked {
 		d.progress++
+		d.polls = 0
 	}
 	d.record(moves, pace)
 
@@ -72,6 +75,9 @@ func (d *Detector) Judge(moves []Move, pace Pace) Finding {
 	if polling {
 		d.cycle.interrupt()
 		d.similarities = d.similarities[:0]
+		if d.polls++; d.polls >= alertPolls && !moves[0].talk {
+			return Finding{Level: Alert, Rule: NoProgress, Repeats: d.polls, Steps: d.polls, Tools: d.toolsOf(d.polls)}
+		}
 		return Finding{}
 	}
 	f := d.verdict(StateOf(moves), step)

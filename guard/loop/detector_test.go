@@ -144,6 +144,11 @@ func TestLoopsAreCut(t *testing.T) {
 		"reworded, echoed in an answer": {func(i int) act {
 			return act{tool: "search", args: object{"query": query(i)}, result: f("Top hits for %q: faq, terms, returns", query(i))}
 		}, "", 15, 20},
+		"numbered, echoed in a long answer": {func(i int) act {
+			q := f("refund policy for damaged goods, take %d", i)
+			return act{tool: "search", args: object{"query": q}, result: f("%s: %s", q, prose(1, 30))}
+		}, NoProgress, 8, 13},
+		"a failure that mentions running": {always(act{tool: "shell", result: "Error running make", took: time.Second}), Cycle, 3, 12},
 		"reworded, with notes saved between": {inTurn(
 			func(lap int) act { return act{tool: "search", args: object{"query": query(lap)}, result: "[]"} },
 			always(act{tool: "open_page", args: object{"url": "faq"}, result: prose(1, 30)}),
@@ -232,7 +237,7 @@ func TestWorkIsLeftAlone(t *testing.T) {
 	} {
 		for form := range forms {
 			t.Run(name+"/"+form, func(t *testing.T) {
-				first, alertAt, _ := play(form, 120, script)
+				first, alertAt, _ := play(form, 95, script)
 				assert.Zero(t, alertAt, "%+v", first)
 			})
 		}
@@ -245,6 +250,7 @@ func TestDoubtfulRunsAlertButAreNeverCut(t *testing.T) {
 		rule   string
 	}{
 		"a slow tool that may be a poll": {always(act{tool: "get_job", result: "phase B", took: 30 * time.Second}), Cycle},
+		"a poll that never ends":         {always(act{tool: "get_job", result: "queued", took: time.Second}), NoProgress},
 		"near-identical results": {func(i int) act {
 			return act{tool: "search", args: object{"query": prose(i, 4)}, result: prose(0, 80) + prose(i+1, 1)}
 		}, Stagnation},

@@ -115,7 +115,9 @@ func (m *Move) isFailure() bool {
 	return m.tone&failed != 0 || (m.tone&lacks != 0 && (m.tone&succeeded == 0 || m.isQuery()))
 }
 
-func (m *Move) isPending() bool { return m.tone&pending != 0 && m.distinct <= briefWords }
+func (m *Move) isPending() bool {
+	return m.tone&(pending|failed) == pending && m.distinct <= briefWords
+}
 
 // isReceipt reports whether the result only says that the work was done.
 func (m *Move) isReceipt() bool {
