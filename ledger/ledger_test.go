@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -128,6 +129,21 @@ func TestRowsHoldEverythingButContent(t *testing.T) {
 	file, err := os.ReadFile(filepath.Join(dir, store.FileName))
 	require.NoError(t, err)
 	assert.NotContains(t, string(file), string(secret.Sample))
+}
+
+// On the bubble's clock, so that a busy machine changes nothing.
+func TestARowIsInTheFileWithinHalfASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		l, s := open(t, dir, DefaultConfig()), read(t, dir)
+		for sent := range int64(30) {
+			l.StepEnded(newStep())
+			time.Sleep(100 * time.Millisecond)
+			require.GreaterOrEqual(t, total(t, s).Calls, sent-3)
+		}
+		time.Sleep(400 * time.Millisecond)
+		assert.EqualValues(t, 30, total(t, s).Calls)
+	})
 }
 
 func TestLedgersThatStartTogetherShareOneFile(t *testing.T) {

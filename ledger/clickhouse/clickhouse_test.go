@@ -128,17 +128,26 @@ func TestEngine(t *testing.T) {
 		requireOnce(t, server, append(original.Calls, clone.Calls...))
 	})
 
+	fresh("the replicated schema parses", func(t *testing.T) {
+		assert.Contains(t, server.Query("EXPLAIN AST "+readSchema(t, "schema_replicated.sql")), "ReplicatedMergeTree")
+	})
+
 	fresh("a report before the first call", func(t *testing.T) {
 		_, err := client.Totals(t.Context(), report.Query{})
 		require.ErrorContains(t, err, "agent_telemetry_spans")
 	})
 }
 
+func readSchema(t *testing.T, file string) string {
+	t.Helper()
+	text, err := os.ReadFile(file)
+	require.NoError(t, err)
+	return string(text)
+}
+
 func TestBothSchemasHaveTheSameLayout(t *testing.T) {
 	layout := func(file string) string {
-		text, err := os.ReadFile(file)
-		require.NoError(t, err)
-		return regexp.MustCompile(`(?m)^(--|CREATE|ENGINE|SETTINGS).*`).ReplaceAllString(string(text), "")
+		return regexp.MustCompile(`(?m)^(--|CREATE|ENGINE|SETTINGS).*`).ReplaceAllString(readSchema(t, file), "")
 	}
 	assert.Equal(t, layout("schema.sql"), layout("schema_replicated.sql"))
 }

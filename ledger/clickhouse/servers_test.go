@@ -1,0 +1,128 @@
+//go:build full
+
+package clickhouse_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/internal/harness"
+	"github.com/agentopsd/agentopsd/internal/ledgertest"
+)
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func startServer(t *testing.T, port string, argv ...string) *harness.Process {
+	t.Helper()
+	server := harness.Spawn(t, harness.Command(nil, argv...))
+	harness.Eventually(t, argv[0], func() bool {
+		require.False(t, server.Exited(), "%s", server.Stdout.String())
+		connection, err := net.Dial("tcp", "127.0.0.1:"+port)
+		return err == nil && connection.Close() == nil
+	})
+	return server
+}
+
+const oldServerConfig = `<yandex>
+	<logger><console>1</console><level>warning</level></logger>
+	<listen_host>127.0.0.1</listen_host><http_port>%s</http_port>
+	<path>%s/</path><mark_cache_size>5368709120</mark_cache_size>
+	<profiles><default/></profiles><quotas><default/></quotas>
+	<users>
+		<default><password/>%[3]s</default>
+		<writer><password>p@ss word</password>%[3]s</writer>
+	</users>
+</yandex>`
+
+// oldDialect is the schema without what version 18 lacks.
+func oldDialect(t *testing.T) string {
+	t.Helper()
+	schema := regexp.MustCompile(`(?m) *CODEC\(.*\)|^(TTL|SETTINGS).*`).ReplaceAllString(readSchema(t, "schema.sql"), "")
+	return strings.NewReplacer("DateTime64(6, ", "DateTime(", "LowCardinality(String)", "String").Replace(schema)
+}
+
+// Debian's server is too old for the schema, but its HTTP interface is the real one.
+func TestTheHTTPInterfaceOfARealServer(t *testing.T) {
+	port := ledgertest.FreePort(t)
+	config := writeFile(t, "config.xml", fmt.Sprintf(oldServerConfig, port, t.TempDir(),
+		"<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"))
+	argv := []string{harness.Program(t, "/usr/sbin/clickhouse-server"), "--config-file", config}
+	process := startServer(t, port, argv...)
+	server := ledgertest.ProxyClickHouse(t, "http://127.0.0.1:"+port)
+	require.Empty(t, server.Query(oldDialect(t)))
+	fail := func(fault ledgertest.Fault) {
+		server.Fail(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "async_insert=0&", "", 1)
+			fault(w, r, next)
+		})
+	}
+	pass := func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
+	as := func(credentials string) string { return strings.Replace(server.URL, "//", "//"+credentials+"@", 1) }
+	client, sent := connect(t, as("writer:p%40ss%20word")+"/default"), shipment(3000)
+
+	fail(pass)
+	require.ErrorContains(t, connect(t, as("writer:wrong")).Deliver(t.Context(), sent), "Wrong password")
+
+	fail(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		half, _ := io.ReadAll(io.LimitReader(r.Body, r.ContentLength/2))
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(half)), int64(len(half))
+		next.ServeHTTP(w, r)
+	})
+	require.Error(t, client.Deliver(t.Context(), sent), "a body that broke off")
+	requireCount := func(want int) {
+		require.Equal(t, fmt.Sprint(want), server.Query("SELECT count() FROM agent_telemetry_spans"))
+	}
+	requireCount(0)
+
+	fail(ledgertest.Unacknowledged)
+	require.Error(t, client.Deliver(t.Context(), sent))
+	process.Signal(os.Kill)
+	process.Wait()
+	fail(pass)
+	sent.Resent = true
+	require.Error(t, client.Deliver(t.Context(), sent))
+
+	startServer(t, port, argv...)
+	require.NoError(t, client.Deliver(t.Context(), sent))
+	requireCount(len(sent.Calls))
+	ledgertest.RequireRandomTotals(t, client, sent.Calls, 25)
+}
+
+// The embedded engine has no DDL queue and no port for other replicas, so
+// this has one replica and leaves out ON CLUSTER.
+func TestTheReplicatedTable(t *testing.T) {
+	port := ledgertest.FreePort(t)
+	keeper := writeFile(t, "zoo.cfg", fmt.Sprintf("clientPortAddress=127.0.0.1\nclientPort=%s\ndataDir=%s\n", port, t.TempDir()))
+	startServer(t, port, harness.Program(t, "java"), "-Dzookeeper.admin.enableServer=false",
+		"-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", keeper)
+	server := ledgertest.StartClickHouse(t, "--config-file="+writeFile(t, "config.xml", fmt.Sprintf(`<clickhouse>
+		<zookeeper><node><host>127.0.0.1</host><port>%s</port></node></zookeeper>
+		<macros><shard>1</shard><replica>a</replica></macros>
+	</clickhouse>`, port)))
+	harness.Eventually(t, "ZooKeeper", func() bool {
+		return server.Query("SELECT name FROM system.zookeeper WHERE path = '/'") == "zookeeper"
+	})
+	require.Empty(t, server.Query(strings.Replace(readSchema(t, "schema_replicated.sql"), " ON CLUSTER '{cluster}'", "", 1)))
+
+	client, sent := connect(t, server.URL), shipment(300)
+	for range 2 { // The second is a repeat that does not ask first.
+		require.NoError(t, client.Deliver(t.Context(), sent))
+	}
+	requireOnce(t, server, sent.Calls)
+	ledgertest.RequireRandomTotals(t, client, sent.Calls, 5)
+}
