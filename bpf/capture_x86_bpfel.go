@@ -20,12 +20,6 @@ type CaptureActivity struct {
 	Backlog       uint64
 }
 
-type CaptureHelloKey struct {
-	_      structs.HostLayout
-	Random uint64
-	Pid    uint64
-}
-
 type CaptureListener struct {
 	_      structs.HostLayout
 	Pid    uint32
@@ -249,7 +243,8 @@ type CaptureThread struct {
 	ReaderPosition uint64
 	ReaderMovedAt  uint64
 	Paced          bool
-	_              [7]byte
+	Faulted        bool
+	_              [6]byte
 }
 
 type CaptureWriteOff struct {

@@ -1,7 +1,5 @@
 package probe
 
-import "github.com/agentopsd/agentopsd/bpf"
-
 // recordOverheads are the bytes that a TLS record adds: TLS 1.3, and TLS 1.2
 // with AES-GCM or ChaCha20.
 var recordOverheads = [...]uint64{22, 29, 21}
@@ -64,5 +62,5 @@ func (t *Tracer) matchBurst(s *socket, size uint64) {
 	delete(s.process.unbound, only.key.Object)
 	only.socket, s.conn, s.dismissed = s, only, false
 	t.noteModelHost(s)
-	t.put(t.kernel.Hellos, bpf.CaptureHelloKey{Random: only.key.Token, Pid: only.key.Pid}, s.cookie)
+	t.put(t.kernel.Hellos, only.key.Token, s.cookie)
 }

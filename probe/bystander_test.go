@@ -117,3 +117,20 @@ func TestUnreadableConnectionsToProvidersAreBlindSpots(t *testing.T) {
 		{PID: shell.Cmd.Process.Pid, Host: "api.mistral.ai", Reason: "no_tls_library"},
 	}, f.blind)
 }
+
+func TestAProxyThatPassesTLSOnIsNeitherProbedNorBlind(t *testing.T) {
+	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+	proxy, c, portFile := f.python(), f.goClient(), filepath.Join(t.TempDir(), "port")
+	proxy.must("listen l %s", portFile)
+	proxy.send("relay l %d", p.port)
+	port, err := os.ReadFile(portFile)
+	require.NoError(t, err)
+	c.must("open a tls 127.0.0.1 %s api.openai.com", port)
+	c.must("ask a call 1000 10")
+	c.finish()
+	proxy.finish()
+	f.stop()
+	f.requireExact(p)
+	assert.Equal(t, []int{c.pid()}, f.seen)
+	assert.Empty(t, f.blind)
+}

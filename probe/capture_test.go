@@ -283,3 +283,25 @@ func testInbound(t *testing.T, listensFirst bool) {
 	assert.Equal(t, c.pid(), last.PID)
 	assert.Equal(t, [2][]byte{Received: []byte(request)}, last.bytes)
 }
+
+func TestPagesThatAreNotResidentAreCaptured(t *testing.T) {
+	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+	c := f.python()
+	c.must("open a tls 127.0.0.1 %d localhost", p.port)
+	c.must("ask_unmapped a file")
+	c.finish()
+	f.stop()
+	f.requireExact(p)
+}
+
+// An entry-point script is seen for its pipes, before the kernel reports on it.
+func TestExecOfAProcessThatHasNotDialled(t *testing.T) {
+	f, p := newFixture(t).start(), newPeer(t, "127.0.0.1")
+	c := f.python()
+	c.must("spawn server cat")
+	f.await("the parent", func() bool { return len(f.seen) == 1 })
+	c.must("exec")
+	c.must("churn call 1 %d localhost", p.port)
+	f.stop()
+	assert.Equal(t, []int{c.pid(), c.pid()}, f.seen)
+}

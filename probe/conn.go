@@ -159,12 +159,10 @@ func (t *Tracer) switchOff(c *conn) {
 			t.dismissOneSocket(c.process, key.Token == 0)
 		}
 	default:
-		if s.plain {
-			t.ignoreSocket(s)
-			t.push(s)
-		} else {
+		if !s.plain {
 			t.muteStream(key)
 		}
+		t.ignoreSocket(s)
 		t.forgetSocket(s)
 		t.strike(s, uselessStrikes)
 	}

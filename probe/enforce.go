@@ -54,14 +54,14 @@ func disconnect(fd int) error {
 func (t *Tracer) release(s *socket, ticket uint32, heldAt uint64) bool {
 	t.put(t.kernel.Released, s.cookie, ticket)
 	inTime := monotonicNow()-heldAt < uint64(t.options.Config.HandshakeDeadline)
-	t.push(s)
+	_ = t.withSocket(s, push) // Should it fail, the timer remains.
 	return inTime
 }
 
-// push makes TCP send what was held now, rather than at its 200 ms timer, which
-// remains if this fails. Clearing TCP_CORK does that and leaves nothing to restore.
-func (t *Tracer) push(s *socket) {
-	_ = t.withSocket(s, func(fd int) error { return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, 0) })
+// push makes TCP send what was held now, rather than at its 200 ms timer.
+// Clearing TCP_CORK does that and leaves nothing to restore.
+func push(fd int) error {
+	return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, 0)
 }
 
 func (t *Tracer) withSocket(s *socket, f func(fd int) error) error {

@@ -65,6 +65,7 @@ func TestAConnectionOlderThanTheTracerCanBeCutOnceMatched(t *testing.T) {
 	f.await("the stream", func() bool { return len(f.streams) == 1 })
 	f.Do(func() { assert.ErrorContains(t, f.Cut(f.streams[0].ID), "not proved") })
 	c.must("ask b good 100 10")
+	c.must("ask a good 200 10") // The first may be answered before its stream is known.
 	c.must("ask a good 40000 10")
 	f.await("the match", func() bool { return f.conns[f.streams[0].ID].socket != nil })
 	f.hold(c)
@@ -95,7 +96,7 @@ func TestHoldsLapseAtTheirDeadlineAndAreCounted(t *testing.T) {
 	c.must("open a tls 127.0.0.1 %d llm.example", p.port)
 	c.must("ask a unseen 1000 10")
 	thaw()
-	f.await("the blind spot", func() bool { return len(f.blind) == 1 })
+	f.await("the blind spot", func() bool { return len(f.blind) == 1 && f.probes(c.pid()) > 0 })
 	c.must("ask a seen 10 10")
 	f.hold(c)
 	thaw = f.freeze()

@@ -22,9 +22,7 @@ func (job *inspection) run(attacher *attacher, log *slog.Logger) {
 		job.probeLibraries(attacher, log)
 	}
 	if job.children {
-		for _, child := range pipedDescendants(pid, job.knownChildren) {
-			job.servers = append(job.servers, probeStdio(attacher, child))
-		}
+		job.servers = probeServers(attacher, pid, job.knownChildren)
 	}
 	if job.ports {
 		for _, s := range job.process.tcpSockets() {

@@ -65,7 +65,7 @@ func (t *Tracer) noteModelHost(s *socket) {
 // a model, and writes it off for that process once there are enough.
 func (t *Tracer) strike(s *socket, strikes int) {
 	p := s.process
-	if s.inbound || s.adopted || t.servesModels(s) {
+	if s.inbound || s.adopted || p.entry.Life == 0 || t.servesModels(s) {
 		return
 	}
 	if len(p.strikes) >= maxStruckHosts {

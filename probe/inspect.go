@@ -30,12 +30,12 @@ type inspection struct {
 	ports         bool
 	children      bool
 	knownFiles    map[fileID]*attachment
-	knownChildren map[int]*child
+	knownChildren map[int]string
 
 	excluded    bool
 	attachments []*attachment
 	refusal     string
-	servers     []*attachment
+	servers     []server
 	listening   []uint16
 }
 
@@ -72,7 +72,10 @@ func (t *Tracer) prepare(p *process) *inspection {
 		ports:         t.portsAreDue(p),
 		children:      p.hasPipes || p.callsModels || slices.ContainsFunc(p.waiting, func(s *socket) bool { return !s.inbound }),
 		knownFiles:    maps.Clone(p.attachments),
-		knownChildren: maps.Clone(p.children),
+		knownChildren: map[int]string{},
+	}
+	for pid, c := range p.children {
+		job.knownChildren[pid] = c.program
 	}
 	if !p.admitted {
 		job.admit = t.options.Admit
@@ -88,8 +91,11 @@ func (t *Tracer) apply(p *process, job *inspection) {
 	p.inspecting = false
 	if p.gone {
 		t.poller.unwatch(p.pidfd)
-		for _, a := range slices.Concat(job.attachments, job.servers) {
+		for _, a := range job.attachments {
 			t.attacher.detach(a)
+		}
+		for _, s := range job.servers {
+			t.attacher.detach(s.attachment)
 		}
 		t.settleWaiting(p, job.waiting)
 		return
@@ -104,8 +110,8 @@ func (t *Tracer) apply(p *process, job *inspection) {
 		p.attachments[a.file] = a
 		t.activate(a)
 	}
-	for _, a := range job.servers {
-		t.addChild(p, a)
+	for _, s := range job.servers {
+		t.addChild(p, s)
 	}
 	for _, port := range job.listening {
 		t.follow(p, port)
@@ -160,7 +166,6 @@ func (t *Tracer) exclude(p *process) {
 	t.unfollow(p)
 	for _, s := range p.sockets {
 		t.ignoreSocket(s)
-		t.push(s)
 		t.forgetSocket(s)
 	}
 }

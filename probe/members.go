@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/agentopsd/agentopsd/probe/scope"
 )
 
@@ -15,6 +13,7 @@ import (
 const (
 	memberPollInterval = 25 * time.Millisecond
 	memberPollPeriod   = 5 * time.Second
+	memberSettleTime   = 2 * time.Second
 	maxPolledMembers   = 128
 )
 
@@ -29,13 +28,14 @@ func (t *Tracer) watchMembers() {
 		t.after(time.Minute, t.watchMembers)
 		return
 	}
+	previous := t.members.known
+	t.members.known = pids
 	for _, pid := range pids {
-		if !slices.Contains(t.members.known, pid) {
+		if !slices.Contains(previous, pid) {
 			t.members.changed = t.now
-			t.considerServer(pid, pids)
+			t.considerServer(pid, memberPollInterval)
 		}
 	}
-	t.members.known = pids
 	if t.now-t.members.changed < uint64(memberPollPeriod) {
 		t.after(memberPollInterval, t.watchMembers)
 	} else {
@@ -44,14 +44,18 @@ func (t *Tracer) watchMembers() {
 }
 
 // considerServer has the parent of a new process inspected, if it is in scope
-// and has given the process pipes.
-func (t *Tracer) considerServer(pid int, members []int) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
+// and has given the process pipes. The process may not have run its program or
+// loaded libc yet, so it is looked at again after the delay, and after doubles.
+func (t *Tracer) considerServer(pid int, delay time.Duration) {
+	stat, err := statOf(pid)
+	if err != nil || !slices.Contains(t.members.known, stat.PPID) {
 		return
 	}
-	stat, err := process.Stat()
-	if err != nil || !slices.Contains(members, stat.PPID) || !hasOwnPipes(pid, standardFiles(stat.PPID)) {
+	if delay < memberSettleTime {
+		t.after(delay, func() { t.considerServer(pid, 2*delay) })
+	}
+	program := programOf(pid)
+	if c := t.children[pid]; c != nil && c.program == program || program == programOf(stat.PPID) || !hasOwnPipes(pid, standardFiles(stat.PPID)) {
 		return
 	}
 	client := stat.PPID

@@ -6,7 +6,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,6 +24,34 @@ type pidfd struct {
 
 func procPath(pid int, name string) string {
 	return "/proc/" + strconv.Itoa(pid) + "/" + name
+}
+
+// reusedSince reports whether a PID from a record now names a younger process,
+// which may be out of scope. That takes a daemon that has been stopped.
+func reusedSince(pid int, recorded, now uint64) bool {
+	const clockTick = 10 * time.Millisecond
+	if now < recorded+uint64(time.Second) {
+		return false
+	}
+	stat, err := statOf(pid)
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // Cannot fail for this clock.
+	return err != nil || uint64(uptime.Nano())-stat.Starttime*uint64(clockTick) < now-recorded
+}
+
+func statOf(pid int) (procfs.ProcStat, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return process.Stat()
+}
+
+// programOf identifies a process's latest exec: its auxiliary vector changes
+// with each one, and is inherited by a fork.
+func programOf(pid int) string {
+	vector, _ := os.ReadFile(procPath(pid, "auxv"))
+	return string(vector)
 }
 
 // descriptorTarget is what a process's descriptor refers to, such as "pipe:[7]".

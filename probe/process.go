@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/agentopsd/agentopsd/bpf"
@@ -13,8 +14,9 @@ const probeGrace = 250 * time.Millisecond
 // process is one program run in scope that may be an agent. An exec makes a new one.
 type process struct {
 	pidfd
-	entry  bpf.CaptureProcess // What the kernel is told.
-	cgroup uint64
+	entry   bpf.CaptureProcess // What the kernel is told.
+	cgroup  uint64
+	program string // Stands in for entry.Life until the kernel has reported that.
 
 	admitted    bool // The Handler knows of it.
 	callsModels bool
@@ -42,10 +44,11 @@ type process struct {
 // processOf returns nil if the process has ended. Life is 0 if unknown.
 func (t *Tracer) processOf(pid int, life uint64) *process {
 	if p := t.processes[pid]; p != nil {
-		if p.entry.Life == 0 {
+		if p.entry.Life == 0 && cmp.Or(programOf(pid), p.program) == p.program {
 			p.entry.Life = life
+			return p
 		}
-		if life <= p.entry.Life {
+		if p.entry.Life != 0 && life <= p.entry.Life {
 			return p
 		}
 		t.removeProcess(p)
@@ -63,6 +66,9 @@ func (t *Tracer) processOf(pid int, life uint64) *process {
 	var err error
 	if p.pidfd, err = t.poller.watch(pid, func() { t.afterRecords(func() { t.removeProcess(p) }) }); err != nil {
 		return nil
+	}
+	if life == 0 {
+		p.program = programOf(pid)
 	}
 	t.processes[pid] = p
 	if t.options.Admit == nil {
@@ -96,7 +102,7 @@ func (t *Tracer) removeProcess(p *process) {
 		t.closeConn(c, t.now)
 	}
 	for _, s := range p.sockets { // Those that live on in another process.
-		remove(t.kernel.Sockets, s.cookie)
+		t.ignoreSocket(s)
 		t.forgetSocket(s)
 	}
 	t.unfollow(p)

@@ -57,7 +57,10 @@ func (t *Tracer) onSocket(record *bpf.CaptureSocketRecord) {
 	if adopted := t.sockets[record.Head.Id]; adopted != nil {
 		t.forgetSocket(adopted)
 	}
-	p := t.processOf(int(record.Pid), record.Life)
+	var p *process
+	if !reusedSince(int(record.Pid), record.Head.Time, t.now) {
+		p = t.processOf(int(record.Pid), record.Life)
+	}
 	if p == nil {
 		remove(t.kernel.Sockets, record.Head.Id)
 		if record.Inbound {
@@ -109,7 +112,20 @@ func (t *Tracer) forgetSocket(s *socket) {
 
 // ignoreSocket has the kernel pass the socket's packets untouched.
 func (t *Tracer) ignoreSocket(s *socket) {
-	_ = t.kernel.Sockets.Update(s.cookie, bpf.CaptureSocketEntry{State: bpf.SocketIgnored}, ebpf.UpdateExist) // Unless closed.
+	if s.inbound { // Without an entry its next request would be followed anew.
+		_ = t.kernel.Sockets.Update(s.cookie, bpf.CaptureSocketEntry{State: bpf.SocketIgnored}, ebpf.UpdateExist) // Unless closed.
+		return
+	}
+	entry, open := t.socketEntry(s)
+	if !open {
+		return
+	}
+	remove(t.kernel.Hellos, entry.Random)
+	remove(t.kernel.Released, s.cookie)
+	remove(t.kernel.Sockets, s.cookie)
+	if entry.HeldUntil > t.now {
+		_ = s.process.findSocket(&s.fd, s.cookie, push) // As in release.
+	}
 }
 
 func (t *Tracer) onSocketClosed(s *socket, at, sent uint64) {

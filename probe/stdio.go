@@ -22,33 +22,42 @@ const (
 // child is a descendant that may be a server on standard input and output.
 // The probes are in it, not in the parent, whose every read would pay for them.
 type child struct {
-	pidfd
-	parent     *process
-	attachment *attachment
-	conn       *conn
+	server
+	handle pidfd
+	parent *process
+	conn   *conn
 }
 
-// pipedDescendants lists descendants, not yet known, that have pipes of their
-// own and share the process's cgroup.
-func pipedDescendants(pid int, known map[int]*child) []int {
-	var found []int
+// server is a descendant whose system calls have been probed.
+type server struct {
+	*attachment
+	program string
+}
+
+// probeServers probes the descendants that have pipes of their own, run another
+// program and share the process's cgroup. Known gives the program of each that
+// is probed already.
+func probeServers(attacher *attacher, pid int, known map[int]string) []server {
 	generation := childrenOf(pid)
 	if len(generation) == 0 {
 		return nil
 	}
+	var found []server
 	cgroup, _ := scope.Of(pid)
-	inherited := standardFiles(pid)
+	inherited, ownProgram := standardFiles(pid), programOf(pid)
 	for range maxChildDepth {
 		var next []int
 		for _, descendant := range generation[:min(len(generation), maxChildren)] {
-			if known[descendant] == nil {
-				if len(found)+len(known) >= maxChildren || !hasOwnPipes(descendant, inherited) {
+			if program := programOf(descendant); program != known[descendant] {
+				if program == ownProgram || len(found)+len(known) >= maxChildren || !hasOwnPipes(descendant, inherited) {
 					continue
 				}
 				if its, err := scope.Of(descendant); err != nil || its != cgroup {
 					continue
 				}
-				found = append(found, descendant)
+				if placed := probeStdio(attacher, descendant); placed != nil {
+					found = append(found, server{placed, program})
+				}
 			}
 			next = append(next, childrenOf(descendant)...)
 		}
@@ -92,14 +101,14 @@ func hasOwnPipes(pid int, inherited []string) bool {
 
 func findStdio(file *os.File) ([]sites.Plan, error) {
 	plan, err := sites.FindStdio(file)
-	if err != nil || len(plan.Sites) == 0 {
+	if len(plan.Sites) == 0 {
 		return nil, err
 	}
 	return []sites.Plan{plan}, nil
 }
 
 // probeStdio probes the first file that makes the process's system calls: a Go
-// executable, or else libc. Without one the attachment is empty.
+// executable, or else libc. It is nil if there is none, or none yet.
 func probeStdio(attacher *attacher, pid int) *attachment {
 	files, _ := codeFiles(pid)
 	for _, file := range files {
@@ -107,28 +116,26 @@ func probeStdio(attacher *attacher, pid int) *attachment {
 			return placed
 		}
 	}
-	return &attachment{pid: pid}
+	return nil
 }
 
-func (t *Tracer) addChild(p *process, placed *attachment) {
-	c := &child{parent: p, attachment: placed}
-	if other := t.children[placed.pid]; other != nil {
-		// An ancestor claimed it too. The nearer one, found later, is its client.
-		if !slices.Contains(childrenOf(p.pid), placed.pid) {
-			t.attacher.detach(placed)
+func (t *Tracer) addChild(p *process, found server) {
+	c := &child{parent: p, server: found}
+	if other := t.children[found.pid]; other != nil {
+		// It has run another program since, or two ancestors claim it.
+		if other.program == found.program && !slices.Contains(childrenOf(p.pid), found.pid) {
+			t.attacher.detach(found.attachment)
 			return
 		}
 		t.removeChild(other)
 	}
 	var err error
-	if c.pidfd, err = t.poller.watch(placed.pid, func() { t.afterRecords(func() { t.removeChild(c) }) }); err != nil {
-		t.attacher.detach(placed)
+	if c.handle, err = t.poller.watch(c.pid, func() { t.afterRecords(func() { t.removeChild(c) }) }); err != nil {
+		t.attacher.detach(c.attachment)
 		return
 	}
 	t.children[c.pid], p.children[c.pid] = c, c
-	if len(placed.links) > 0 {
-		t.activate(placed)
-	}
+	t.activate(c.attachment)
 }
 
 func (t *Tracer) openStdio(record *bpf.CaptureStreamRecord) {
@@ -152,7 +159,7 @@ func (t *Tracer) removeChild(c *child) {
 	if c.conn != nil {
 		t.closeConn(c.conn, t.now)
 	}
-	t.poller.unwatch(c.pidfd)
+	t.poller.unwatch(c.handle)
 	delete(t.children, c.pid)
 	delete(c.parent.children, c.pid)
 }

@@ -17,6 +17,7 @@ typedef __s32 s32;
 typedef __s64 s64;
 
 #define MILLISECOND 1000000ULL
+#define EEXIST 17
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define AF_UNIX 1

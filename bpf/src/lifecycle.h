@@ -72,20 +72,24 @@ int on_bind6(struct bpf_sock *sock)
 	return note_bind(sock);
 }
 
+static __always_inline void forget_socket(struct socket_entry *socket, u64 cookie)
+{
+	if (socket->state == SOCKET_FRESH ? is_adopted(socket) : socket->state != SOCKET_IGNORED)
+		notify(RECORD_CLOSE, cookie, socket->flow.offset[SENT]);
+	if (socket->random)
+		bpf_map_delete_elem(&hellos, &socket->random);
+	if (socket->ticket)
+		bpf_map_delete_elem(&released, &cookie);
+	bpf_map_delete_elem(&sockets, &cookie);
+}
+
 SEC("cgroup/sock_release")
 int on_release(struct bpf_sock *sock)
 {
 	u64 cookie = bpf_get_socket_cookie(sock);
 	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
 
-	if (!socket)
-		return PASS;
-	if (socket->state == SOCKET_FRESH ? is_adopted(socket) : socket->state != SOCKET_IGNORED)
-		notify(RECORD_CLOSE, cookie, socket->flow.offset[SENT]);
-	if (socket->random)
-		bpf_map_delete_elem(&hellos, &(struct hello_key){socket->random, socket->pid});
-	if (socket->ticket)
-		bpf_map_delete_elem(&released, &cookie);
-	bpf_map_delete_elem(&sockets, &cookie);
+	if (socket)
+		forget_socket(socket, cookie);
 	return PASS;
 }

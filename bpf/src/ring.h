@@ -98,18 +98,20 @@ static __always_inline void begin_transfer(struct transfer *t, struct flow *flow
 	flow->burst = direction == SENT ? flow->burst + t->left : 0;
 }
 
+enum copy { COPY_DONE, COPY_NO_ROOM, COPY_FAULTED };
+
 // The verifier wants a constant record size, hence one copy of this for each.
-static __always_inline bool copy_sized(struct transfer *t, struct __sk_buff *packet, u64 len, u64 size)
+// It must not wait for a page: an unfinished record holds up the whole ring.
+static __always_inline enum copy copy_sized(struct transfer *t, struct __sk_buff *packet, u64 len, u64 size)
 {
 	struct record *record = reserve(sizeof(*record) + size);
 
 	if (!record)
-		return false;
+		return COPY_NO_ROOM;
 	if (packet ? bpf_skb_load_bytes(packet, t->source, record + 1, len) :
-		     bpf_copy_from_user(record + 1, len, (void *)t->source)) {
+		     bpf_probe_read_user(record + 1, len, (void *)t->source)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-		count_loss(LOSS_UNREADABLE_MEMORY);
-		return false;
+		return COPY_FAULTED;
 	}
 	*record = t->head;
 	record->len = len;
@@ -118,11 +120,11 @@ static __always_inline bool copy_sized(struct transfer *t, struct __sk_buff *pac
 	t->left -= len;
 	record->ticket = t->left ? 0 : t->ticket;
 	submit(record, !t->left && t->head.direction == SENT);
-	return true;
+	return COPY_DONE;
 }
 
 // Copies the next chunk from the packet or, if that is NULL, from user memory.
-static __always_inline bool copy_chunk(struct transfer *t, struct __sk_buff *packet)
+static __always_inline enum copy copy_chunk(struct transfer *t, struct __sk_buff *packet)
 {
 	u64 len = t->left;
 
@@ -130,7 +132,7 @@ static __always_inline bool copy_chunk(struct transfer *t, struct __sk_buff *pac
 		len = MAX_CHUNK;
 	if (!has_room(t->pid, len)) {
 		count_loss(LOSS_RING_FULL);
-		return false;
+		return COPY_NO_ROOM;
 	}
 	// Restates the bounds in a form that older verifiers follow.
 	len -= 1;

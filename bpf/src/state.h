@@ -126,11 +126,6 @@ struct write_off {
 	u64 last_dial;
 };
 
-struct hello_key {
-	u64 random;
-	u64 pid;
-};
-
 struct listener_key {
 	u64 cgroup;
 	u64 port;
@@ -216,9 +211,9 @@ struct {
 // Outbound sockets that are captured or may be, by cookie. User space adds
 // those that were open before it started, and switches plain ones off.
 MAP(sockets, HASH, u64, struct socket_entry, 24576);
-// The cookie of the socket on which each ClientHello left. User space adds the
-// adopted sockets that it has matched.
-MAP(hellos, LRU_HASH, struct hello_key, u64, 16384);
+// By client random, the cookie of the socket on which that hello first left.
+// User space adds the adopted sockets that it has matched.
+MAP(hellos, LRU_HASH, u64, u64, 16384);
 // Connection objects of probed processes. Inbound ones end unseen, hence LRU.
 MAP(streams, LRU_HASH, struct stream_key, struct stream, 16384);
 // The last ticket that user space has released, by cookie.

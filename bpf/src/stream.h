@@ -34,7 +34,7 @@ struct thread {
 	u64 socket; // Cookie that the key's token points to, if known.
 	u64 vector, vector_bytes;
 	u64 reader_position, reader_moved_at;
-	bool paced;
+	bool paced, faulted;
 };
 
 struct {
@@ -101,7 +101,7 @@ static __always_inline u64 read_token(struct thread *t, const struct site *site)
 static __noinline struct socket_entry *claim_socket(struct thread *t, u8 direction)
 {
 	if (!t->socket) {
-		u64 *cookie = bpf_map_lookup_elem(&hellos, &(struct hello_key){t->key.token, t->key.pid});
+		u64 *cookie = bpf_map_lookup_elem(&hellos, &t->key.token);
 		// Only an HTTP/2 server speaks first, and it begins with SETTINGS.
 		bool is_server = direction == SENT && (user_word(t->transfer.source) & 0xff00ffff) == WORD(0, 0, 0, 4);
 
@@ -112,7 +112,7 @@ static __noinline struct socket_entry *claim_socket(struct thread *t, u8 directi
 
 	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &t->socket);
 
-	if (!socket || (socket->object && socket->object != t->key.object))
+	if (!socket || (socket->object && socket->object != t->key.object) || socket->pid != t->key.pid)
 		return NULL;
 	socket->object = t->key.object;
 	return socket;
@@ -121,10 +121,10 @@ static __noinline struct socket_entry *claim_socket(struct thread *t, u8 directi
 // Takes up the adopted socket that user space has matched to a running stream.
 static __noinline void claim_matched_socket(struct thread *t, struct stream *stream)
 {
-	u64 *cookie = bpf_map_lookup_elem(&hellos, &(struct hello_key){t->key.token, t->key.pid});
+	u64 *cookie = bpf_map_lookup_elem(&hellos, &t->key.token);
 	struct socket_entry *socket = cookie ? bpf_map_lookup_elem(&sockets, cookie) : NULL;
 
-	if (!socket || !is_adopted(socket) || socket->object)
+	if (!socket || !is_adopted(socket) || socket->object || socket->pid != t->key.pid)
 		return;
 	socket->object = t->key.object;
 	socket->random = t->key.token;

@@ -99,46 +99,46 @@ static __noinline void announce_socket(struct __sk_buff *packet, struct socket_e
 	submit(record, !ready);
 }
 
-static __always_inline void note_hello(struct __sk_buff *packet, struct socket_entry *socket, u32 start, u64 cookie)
+// False if the hello has left on another socket before: a proxy in scope is
+// passing it on, and has no plaintext to offer.
+static __always_inline bool note_hello(struct __sk_buff *packet, struct socket_entry *socket, u32 start, u64 cookie)
 {
 	struct activity *activity = activity_of(socket->pid);
+	u64 random = read_hello_random(packet, start);
 
+	if (bpf_map_update_elem(&hellos, &random, &cookie, BPF_NOEXIST) == -EEXIST)
+		return false;
+	socket->random = random;
 	if (activity)
 		activity->last_handshake = bpf_ktime_get_ns();
-	socket->random = read_hello_random(packet, start);
-	bpf_map_update_elem(&hellos, &(struct hello_key){socket->random, socket->pid}, &cookie, BPF_ANY);
+	return true;
 }
 
-// Decides from a fresh socket's payload what it is.
-static __always_inline void recognise(struct __sk_buff *packet, struct socket_entry *socket, struct segment *segment,
+// Decides from a fresh socket's payload what it is. False if it is of no interest.
+static __always_inline bool recognise(struct __sk_buff *packet, struct socket_entry *socket, struct segment *segment,
 				      u64 cookie)
 {
 	enum opening opening = read_opening(packet, segment->start);
-	bool adopted = is_adopted(socket);
 
+	socket->first_sequence[SENT] = segment->sequence;
+	socket->first_sequence[RECEIVED] = segment->acknowledged;
 	if (opening == OPENING_HELLO) {
+		if (!note_hello(packet, socket, segment->start, cookie))
+			return false;
 		socket->state = SOCKET_TLS;
-		note_hello(packet, socket, segment->start, cookie);
 	} else if (opening == OPENING_PLAIN) {
 		socket->state = SOCKET_PLAIN;
-		socket->first_sequence[SENT] = segment->sequence;
-		socket->first_sequence[RECEIVED] = segment->acknowledged;
-	} else if (opening == OPENING_TLS_DATA && adopted) {
+	} else if (opening == OPENING_TLS_DATA && is_adopted(socket)) {
 		socket->state = SOCKET_TLS;
-		socket->first_sequence[SENT] = segment->sequence;
-		return;
+		return true;
 	} else {
-		// Some databases also send a few bytes before TLS, and are not of interest.
+		// Some databases also send a few bytes before TLS, and are not waited for.
 		bool in_tunnel = opening == OPENING_TUNNEL || socket->tries < OPENING_TRIES;
 
-		if (!(adopted || in_tunnel) || !--socket->tries) {
-			socket->state = SOCKET_IGNORED;
-			if (adopted)
-				notify(RECORD_CLOSE, cookie, 0);
-		}
-		return;
+		return (is_adopted(socket) || in_tunnel) && --socket->tries;
 	}
 	announce_socket(packet, socket, segment->start);
+	return true;
 }
 
 struct packet_copy {
@@ -150,7 +150,7 @@ static long copy_packet_step(u32 step, struct packet_copy *copy)
 {
 	struct __sk_buff *packet = copy->packet;
 
-	return !packet || !copy_chunk(&copy->transfer, packet) || !copy->transfer.left;
+	return !packet || copy_chunk(&copy->transfer, packet) != COPY_DONE || !copy->transfer.left;
 }
 
 // Copies a plain socket's payload. Sent bytes are copied once; received ones
@@ -202,8 +202,10 @@ int on_egress(struct __sk_buff *packet)
 
 	if (!socket || socket->state == SOCKET_IGNORED || socket->inbound || !read_segment(packet, &segment))
 		return PASS;
-	if (socket->state == SOCKET_FRESH)
-		recognise(packet, socket, &segment, cookie);
+	if (socket->state == SOCKET_FRESH && !recognise(packet, socket, &segment, cookie)) {
+		forget_socket(socket, cookie);
+		return PASS;
+	}
 	if (is_held(socket, cookie))
 		return REFUSE;
 	if (socket->state == SOCKET_PLAIN) {

@@ -12,6 +12,7 @@
 #define MAX_LOOP (1 << 23)
 #define MAX_VECTOR 1024
 #define IOVEC_SIZE 16
+#define SMALLEST_PAGE 4096
 // A paced write stops waiting if the reader stands still, and in any case.
 #define READER_STALL (250 * MILLISECOND)
 #define PACING_LIMIT (2000 * MILLISECOND)
@@ -54,16 +55,39 @@ static __noinline bool waits_for_reader(struct thread *t)
 	return t->paced;
 }
 
-static __noinline bool copy_user_chunk(struct transfer *transfer)
+static __noinline enum copy copy_user_chunk(struct transfer *transfer)
 {
 	return copy_chunk(transfer, NULL);
+}
+
+// Makes the pages of the next chunk resident.
+static __noinline void fault_in(struct transfer *transfer)
+{
+	u8 byte;
+
+	for (u64 offset = 0; offset <= MAX_CHUNK; offset += SMALLEST_PAGE)
+		bpf_copy_from_user(&byte, sizeof(byte),
+				   (void *)transfer->source + (offset < transfer->left ? offset : transfer->left - 1));
 }
 
 static long copy_user_step(u32 step, struct thread **thread)
 {
 	struct thread *t = *thread;
 
-	return !waits_for_reader(t) && (!copy_user_chunk(&t->transfer) || !t->transfer.left);
+	if (waits_for_reader(t))
+		return 0;
+
+	enum copy result = copy_user_chunk(&t->transfer);
+
+	if (result == COPY_FAULTED && !t->faulted) {
+		t->faulted = true;
+		fault_in(&t->transfer);
+		return 0;
+	}
+	if (result == COPY_FAULTED)
+		count_loss(LOSS_UNREADABLE_MEMORY);
+	t->faulted = false;
+	return result != COPY_DONE || !t->transfer.left;
 }
 
 static __noinline void copy_user(struct thread *t)

@@ -42,6 +42,23 @@ def do_ask(name, label, sent, wanted):
         left -= len(got)
 
 
+def do_ask_unmapped(name, label):
+    """Sends a file whose pages this process has not touched."""
+    import mmap
+    with open(sys.executable, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as body:
+        conns[name].sendall(f"POST /{label} {len(body)} 1\n".encode())
+        conns[name].sendall(body)
+    conns[name].recv(1)
+
+
+def do_relay(name, port):
+    """Passes one connection on, as a proxy or a sidecar does."""
+    import select
+    with conns[name].accept()[0] as near, socket.create_connection(("127.0.0.1", int(port))) as far:
+        while data := (source := select.select([near, far], [], [])[0][0]).recv(1 << 16):
+            (far if source is near else near).sendall(data)
+
+
 def do_close(name):
     conns.pop(name).close()
 
