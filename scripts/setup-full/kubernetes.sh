@@ -2,7 +2,7 @@
 # Helm, and a disk with the Kubernetes programs for the guest of `make e2e-cluster`.
 . "$(dirname "$0")/../lib.sh"
 
-packages=(kubernetes-{server,node,client}=1.34 etcd=3.4 kubernetes-helm=4)
+packages=("kubernetes-"{server,node,client}"=1.34" "etcd=3.4" "kubernetes-helm=4")
 
 build_disk() {
 	local programs=$TOOLS/kubernetes-disk/programs
