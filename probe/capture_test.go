@@ -257,6 +257,7 @@ func TestPlainRequestsToAServerAreFollowed(t *testing.T) {
 
 func testInbound(t *testing.T, listensFirst bool) {
 	f, p := newFixture(t), newPeer(t, "127.0.0.1")
+	f.options.Admit = func(int) bool { return true }
 	if !listensFirst {
 		f.start()
 	}
@@ -275,9 +276,9 @@ func testInbound(t *testing.T, listensFirst bool) {
 	const request = "POST /task HTTP/1.1\r\n\r\n"
 	_, err = conn.Write([]byte(request))
 	require.NoError(t, err)
+	f.await("the request", func() bool { return len(f.streams) > 0 && f.streams[len(f.streams)-1].Inbound })
 	c.must("answer l")
 	f.stop()
-	require.NotEmpty(t, f.streams)
 	last := f.streams[len(f.streams)-1]
 	assert.True(t, last.Inbound)
 	assert.Equal(t, c.pid(), last.PID)

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -11,9 +12,15 @@ import (
 const (
 	// Nothing tells when a connection without a proved socket ends. It is closed
 	// when its object is reused, or after this long without a byte.
-	unboundIdleLimit = 15 * time.Minute
-	maxUnboundConns  = 4096 // For each process.
+	unboundIdleLimit    = 15 * time.Minute
+	maxUnboundConns     = 4096 // For each process.
+	maxUnadmittedChunks = 64   // Likewise.
 )
+
+type chunk struct {
+	record  bpf.CaptureRecord
+	payload []byte
+}
 
 // conn is a connection whose bytes are being delivered.
 type conn struct {
@@ -82,31 +89,31 @@ func (t *Tracer) openConn(c *conn, description *Conn) {
 	c.stream = t.handler.Open(description)
 }
 
-// connOf opens a plain connection at its first bytes.
-func (t *Tracer) connOf(record *bpf.CaptureRecord) *conn {
-	if c := t.conns[record.Id]; c != nil {
-		return c
-	}
+// openPlain opens a plain connection at its first bytes. Those that could not be
+// held, as inbound ones cannot, are kept until the process is admitted.
+func (t *Tracer) openPlain(record *bpf.CaptureRecord, payload []byte) *conn {
 	s := t.sockets[record.Id]
-	if s == nil || !s.process.admitted {
-		return nil
+	switch {
+	case s == nil:
+	case s.process.admitted:
+		t.openBound(&conn{id: s.cookie, process: s.process, flow: flow{reorders: true}}, s, Plain, false)
+		return s.conn
+	case len(s.process.unadmitted) < maxUnadmittedChunks:
+		s.process.unadmitted = append(s.process.unadmitted, chunk{*record, bytes.Clone(payload)})
+	default:
+		t.ignoreSocket(s)
+		t.forgetSocket(s)
+		t.handler.Dropped("admission_pending", 1)
 	}
-	c := &conn{id: s.cookie, process: s.process, flow: flow{reorders: true}}
-	if record.Offset > 0 {
-		// Its first bytes went by unread, so where each direction stands is known
-		// only from the kernel.
-		entry, _ := t.socketEntry(s)
-		c.next = entry.Flow.Offset
-		c.next[record.Direction] = record.Offset
-	}
-	t.openBound(c, s, Plain, record.Offset > 0)
-	return c
+	return nil
 }
 
 func (t *Tracer) onData(record *bpf.CaptureRecord, payload []byte) {
-	c := t.connOf(record)
+	c := t.conns[record.Id]
 	if c == nil {
-		return
+		if c = t.openPlain(record, payload); c == nil {
+			return
+		}
 	}
 	dir, lost := Direction(record.Direction), record.Lost
 	if c.child != nil { // The probes are in the child; the stream is the parent's.

@@ -88,6 +88,9 @@ func (t *Tracer) prepare(p *process) *inspection {
 }
 
 func (t *Tracer) apply(p *process, job *inspection) {
+	if !p.gone && !job.excluded {
+		t.admit(p) // What this delivers must not start another inspection yet.
+	}
 	p.inspecting = false
 	if p.gone {
 		t.poller.unwatch(p.pidfd)
@@ -104,7 +107,6 @@ func (t *Tracer) apply(p *process, job *inspection) {
 		t.exclude(p)
 		return
 	}
-	t.admit(p)
 	p.entry.ExcludedUntil = 0
 	for _, a := range job.attachments {
 		p.attachments[a.file] = a
@@ -161,7 +163,7 @@ func (t *Tracer) settleWaiting(p *process, sockets []*socket) {
 
 // exclude leaves alone a process that Options.Admit has refused.
 func (t *Tracer) exclude(p *process) {
-	p.entry.ExcludedUntil, p.waiting = t.now+uint64(exclusionPeriod), nil
+	p.entry.ExcludedUntil, p.waiting, p.unadmitted = t.now+uint64(exclusionPeriod), nil, nil
 	t.publish(p)
 	t.unfollow(p)
 	for _, s := range p.sockets {

@@ -25,6 +25,7 @@ type process struct {
 	reviewing   bool
 	gone        bool
 	waiting     []*socket // For an inspection.
+	unadmitted  []chunk
 
 	attachments map[fileID]*attachment
 	refusal     string // Why a TLS library of it cannot be read.
@@ -78,10 +79,15 @@ func (t *Tracer) processOf(pid int, life uint64) *process {
 }
 
 func (t *Tracer) admit(p *process) {
-	if !p.admitted {
-		p.admitted = true
-		t.handler.ProcessSeen(p.pid)
+	if p.admitted {
+		return
 	}
+	p.admitted = true
+	t.handler.ProcessSeen(p.pid)
+	for _, early := range p.unadmitted {
+		t.onData(&early.record, early.payload)
+	}
+	p.unadmitted = nil
 }
 
 func (t *Tracer) publish(p *process) {
