@@ -144,7 +144,7 @@ func (m *mcpObserver) Finish(side exchange.Side, _ time.Time) {
 }
 
 func (m *mcpObserver) Lost(side exchange.Side, _ time.Time, err error) {
-	if side == exchange.Server && isCaptureLoss(err) {
+	if side == exchange.Server && lostByCapture(err) {
 		for _, call := range m.session.pending {
 			call.doubtful = true
 		}
@@ -169,11 +169,6 @@ func (m *mcpObserver) End(at time.Time, err error) {
 	for id := range m.session.pending {
 		m.session.fail(id, errorType, at)
 	}
-}
-
-// isCaptureLoss tells what the observer missed from what the program suffered.
-func isCaptureLoss(err error) bool {
-	return errors.Is(err, exchange.ErrGap) || errors.Is(err, exchange.ErrLimit)
 }
 
 // transportError is the error.type of an exchange that failed below its API.

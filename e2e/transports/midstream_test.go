@@ -47,8 +47,9 @@ func testJoin(t *testing.T, options mockprovider.Options, proto string, argv []s
 }
 
 func TestJoinHTTP1(t *testing.T) {
+	// Without --stream, after which this SDK closes the connection.
 	t.Run("node", func(t *testing.T) {
-		testJoin(t, mockprovider.Options{}, "HTTP/1.1", harness.NodeAgent(t, agentFlags...))
+		testJoin(t, mockprovider.Options{}, "HTTP/1.1", harness.NodeAgent(t, agentFlags[1:]...))
 	})
 	t.Run("go", func(t *testing.T) {
 		testJoin(t, mockprovider.Options{HTTP1Only: true}, "HTTP/1.1", goAgent(t, agentFlags...))
