@@ -3,9 +3,7 @@ package mcp_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,25 +13,7 @@ import (
 	"github.com/agentopsd/agentopsd/internal/mockprovider"
 )
 
-// startChroma runs the real server, which cannot pick a port of its own.
-func startChroma(t *testing.T) (port string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().(*net.TCPAddr)
-	require.NoError(t, listener.Close())
-	port = strconv.Itoa(address.Port)
-
-	chroma := harness.Tool(t, "mcp/node_modules/chromadb/dist/cli.mjs")
-	harness.Spawn(t, harness.Command([]string{"ANONYMIZED_TELEMETRY=False"},
-		harness.Node(t), chroma, "run", "--host", "127.0.0.1", "--port", port, "--path", t.TempDir()))
-	harness.Eventually(t, "Chroma", func() bool {
-		conn, err := net.Dial("tcp", address.String())
-		return err == nil && conn.Close() == nil
-	})
-	return port
-}
-
-// Chroma is a real server. The other four are stubs behind their real clients.
+// The clients are real; the databases are stubs.
 func TestRetrieval(t *testing.T) {
 	harness.RequireRoot(t)
 	systems := []string{"qdrant", "pinecone", "weaviate", "milvus", "chroma"}
@@ -44,19 +24,24 @@ func TestRetrieval(t *testing.T) {
 		}
 		return reply
 	}})
+	const chroma = "/api/v2/tenants/default_tenant/databases/default_database/collections"
 	for path, body := range map[string]string{
 		"/collections/docs/points/query": `{"status":"ok","result":{"points":[]}}`,
 		"/query":                         `{"matches":[],"namespace":"docs"}`,
 		"/v1/graphql":                    `{"data":{"Get":{"docs":[]}}}`,
 		"/v2/vectordb/entities/search":   `{"code":0,"data":[]}`,
+		"/api/v2/pre-flight-checks":      `{"max_batch_size":1000}`,
+		chroma:                           `{"id":"c-1","name":"docs","tenant":"default_tenant","database":"default_database","configuration_json":{}}`,
+		chroma + "/c-1/add":              `{}`,
+		chroma + "/c-1/query":            `{"ids":[[]],"include":[]}`,
 	} {
-		provider.Handle("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		provider.Handle(path, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, body)
 		})
 	}
-	daemon := harness.Run(t, harness.Options{Provider: provider}, node(t, "retrieval.cjs", provider.URL, startChroma(t))...)
+	daemon := harness.Run(t, harness.Options{Provider: provider}, node(t, "retrieval.cjs", provider.URL)...)
 
 	spans := daemon.Spans()
 	require.Len(t, spans.Operation("retrieval"), len(systems))

@@ -3,5 +3,5 @@
 . "$(dirname "$0")/../lib.sh"
 
 apt_install nats-server
-npm_install mcp @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/server@2.6.0 nats@2.29.3 \
-	@qdrant/js-client-rest@1.15 @pinecone-database/pinecone@6 weaviate-ts-client@2.2.0 chromadb@3.5.0
+npm_install mcp --omit=optional --legacy-peer-deps @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/server@2.6.0 nats@2.29.3 zod@4 \
+	@qdrant/js-client-rest@1.15 @pinecone-database/pinecone@6 weaviate-ts-client@2.2.0 graphql@16 chromadb@3.5.0

@@ -1,9 +1,9 @@
 // @ts-check
-// usage: retrieval.cjs URL CHROMA_PORT. An agent whose tools query vector
+// usage: retrieval.cjs URL. An agent whose tools query vector
 // databases, through their official clients where those speak HTTP.
 const { work } = require("./loop.cjs");
 
-const [url, chromaPort] = process.argv.slice(2);
+const url = process.argv[2];
 const vector = Array.from({ length: 1536 }, (_, i) => Math.sin(i));
 
 /** @type {Record<string, (limit: number) => Promise<unknown>>} */
@@ -21,7 +21,7 @@ const databases = {
   },
   // The upload is large enough to write off a connection that is of no interest.
   async chroma(nResults) {
-    const client = new (require("chromadb").ChromaClient)({ host: "127.0.0.1", port: Number(chromaPort) });
+    const client = new (require("chromadb").ChromaClient)({ ssl: true, host: "localhost", port: Number(new URL(url).port), tenant: "default_tenant", database: "default_database" });
     const collection = await client.createCollection({ name: "docs", embeddingFunction: null });
     const ids = Array.from({ length: 100 }, (_, i) => String(i));
     await collection.add({ ids, embeddings: ids.map(() => vector) });
