@@ -88,13 +88,14 @@ func (t *Tracker) overtaken(r *request) (only *turn) {
 	return only
 }
 
-// mayRetry rules out a failed call that the request merely resembles.
+// mayRetry rules out a failed first call that the request merely resembles.
 func (t *Tracker) mayRetry(r *request) func(*turn) bool {
 	return func(u *turn) bool {
 		if t.kept(u.thread) || u.number > 1 {
 			return true
 		}
-		return u.trace == r.claims.trace() && r.call.Start.Sub(u.thread.End) < maxRetryDelay
+		c := u.thread
+		return u.trace == r.claims.trace() && c.Model == r.call.Prompt.Model && r.call.Start.Sub(c.End) < maxRetryDelay
 	}
 }
 

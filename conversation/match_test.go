@@ -231,15 +231,18 @@ func TestMarkedRetryOvertakesTheCloseOfTheFirstCall(t *testing.T) {
 	assert.Empty(t, w.ended[0].Error)
 }
 
-func TestFailedOneShotIsNotRetriedFromAnotherTraceOrMuchLater(t *testing.T) {
+func TestFailedOneShotIsNotRetriedByALookalike(t *testing.T) {
 	w := newWorld()
 	w.agent(1, "ping").send().fail()
 	traced := w.agent(1, "ping")
 	traced.context.TraceParent = traceParent(1)
 	traced.step(says("pong"))
+	elsewhere := w.agent(1, "ping")
+	elsewhere.edit = func(c *genai.Call) { c.Prompt.Model = "other" }
+	elsewhere.step(says("pong"))
 	w.pass(maxRetryDelay + time.Second)
 	w.agent(1, "ping").step(says("pong"))
-	assert.Equal(t, []int{1, 1, 1}, w.finish(t))
+	assert.Equal(t, []int{1, 1, 1, 1}, w.finish(t))
 }
 
 func TestRetriesOfACutRequestStayInItsConversation(t *testing.T) {
