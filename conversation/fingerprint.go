@@ -1,6 +1,10 @@
 package conversation
 
-import "github.com/agentopsd/agentopsd/genai"
+import (
+	"cmp"
+
+	"github.com/agentopsd/agentopsd/genai"
+)
 
 // tailLength is how many of its last messages a request is recognised by once
 // the start of its history has been trimmed.
@@ -90,7 +94,10 @@ type reading struct {
 }
 
 // point is a place in a history where a model replied.
-type point struct{ before, stem uint64 }
+type point struct {
+	before, stem uint64
+	reply        answer // Its text and its ids: the calls themselves are not kept.
+}
 
 // read reuses r's memory.
 func (r *reading) read(call *genai.Call) {
@@ -109,15 +116,14 @@ func (r *reading) read(call *genai.Call) {
 		}
 		// Some APIs spread one reply over several messages.
 		if i == 0 || messages[i-1].Role != genai.RoleAssistant {
-			r.before, r.echo = r.sent, answer{}
+			r.before = r.sent
 			r.earlier = append(r.earlier, point{before: r.sent.digest})
 		}
-		if m.Text != 0 {
-			r.echo.content = uint64(m.Text)
-		}
 		r.sent.append(m)
-		r.stem = r.sent.digest
-		r.earlier[len(r.earlier)-1].stem = r.stem
+		p := &r.earlier[len(r.earlier)-1]
+		p.stem = r.sent.digest
+		p.reply = answer{cmp.Or(uint64(m.Text), p.reply.content), p.reply.ids + sumOf(m.ToolCallIDs)}
+		r.stem, r.echo.content = p.stem, p.reply.content
 	}
 	r.readResults(prompt.Results)
 	if len(messages) > 0 {

@@ -31,6 +31,7 @@ type relation uint8
 const (
 	unrelated relation = iota
 	continues          // It carries the turn's reply.
+	skips              // It carries that reply, and later ones that were not seen.
 	retries            // It is the turn's request again.
 	branches           // It goes on from a point that the conversation has passed.
 )
@@ -184,15 +185,18 @@ func (r *request) likeness(u *turn, sameIDs bool) int {
 	return score*(closest+1) + r.nearness(u)
 }
 
-// ancestor looks further back, for a branch from an early point or a history
-// whose latest calls were not captured.
+// ancestor looks further back, for a branch from an early point, or a history
+// with replies that were not captured or that the client made up.
 func (t *Tracker) ancestor(r *request) (*turn, relation) {
 	for _, p := range slices.Backward(r.earlier) {
 		if u := t.nearest(r, byStem, p.stem, nil); u != nil {
 			return u, branches
 		}
-		if u := t.nearest(r, byHistory, p.before, nil); u != nil {
-			return u, branches
+		replied := func(u *turn) bool {
+			return u.answer.ids != 0 && u.answer.ids == p.reply.ids || u.answer.ids == 0 && u.answer.content == p.reply.content
+		}
+		if u := t.nearest(r, byHistory, p.before, replied); u != nil {
+			return u, skips
 		}
 	}
 	return nil, unrelated

@@ -79,6 +79,8 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 		u.follows, u.faithful, c.rooted = earlier.exchange(), r.echoes(earlier), true
 		step.Tools, step.PreviousText = t.finishTools(earlier, step), earlier.text
 		t.closeTurn(earlier)
+	case skips:
+		t.passOver(earlier, r.call.Start)
 	case branches:
 		u.faithful = earlier.faithful
 	case unrelated:

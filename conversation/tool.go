@@ -108,6 +108,16 @@ func (t *Tracker) finishTools(u *turn, step *Step) []*ToolExecution {
 	return finished
 }
 
+// passOver closes a turn whose results lie further back in a request's history,
+// where their content is not kept.
+func (t *Tracker) passOver(u *turn, at time.Time) {
+	for _, tool := range u.tools {
+		tool.done = true
+		t.endTool(tool, at)
+	}
+	t.closeTurn(u)
+}
+
 // answered finds the tool that a result belongs to: by id or, where one side
 // has none, by name and order. The search starts at the result's own position.
 func answered(tools []*pendingTool, result *genai.ToolResult, position int) *pendingTool {

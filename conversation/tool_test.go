@@ -64,6 +64,18 @@ func TestUnansweredToolIsReportedOnlyIfItRan(t *testing.T) {
 	assert.Equal(t, "search", w.tools[0].Call.Name)
 }
 
+func TestToolEndsWhenTheClientAddsARoundOfItsOwn(t *testing.T) {
+	w := newWorld()
+	a := w.agent(1, "task").step(asks(toolCall("a", "load", "{}"))).run("loaded")
+	bystander := w.agent(1, "task").step(asks(toolCall("b", "load", "{}")))
+	a.lines = append(a.lines, line{role: genai.RoleAssistant, calls: []genai.ToolCall{toolCall("auto", "search", "{}")}})
+	a.run("found").step(says("done"))
+	require.Len(t, w.tools, 1)
+	assert.Equal(t, "a", w.tools[0].Call.ID)
+	bystander.run("loaded").step(says("done"))
+	assert.Equal(t, []int{2, 2}, w.finish(t))
+}
+
 func TestMCPCallAndItsToolAreOne(t *testing.T) {
 	for name, c := range map[string]struct {
 		tool, arguments string
