@@ -145,9 +145,7 @@ func (m *mcpObserver) Finish(side exchange.Side, _ time.Time) {
 
 func (m *mcpObserver) Lost(side exchange.Side, _ time.Time, err error) {
 	if side == exchange.Server && lostByCapture(err) {
-		for _, call := range m.session.pending {
-			call.doubtful = true
-		}
+		m.session.doubt()
 	}
 }
 
@@ -161,10 +159,10 @@ func (m *mcpObserver) End(at time.Time, err error) {
 	if m.endpoint != nil {
 		delete(m.session.mcp.endpoints, *m.endpoint)
 	}
-	m.Lost(exchange.Server, at, err)
 	errorType := transportError(m.status, err)
-	if errorType == "" {
-		errorType = "no_response"
+	if errorType == "" || lostByCapture(err) {
+		// Not the tool's failure: a server may end a stream early, for the client to resume.
+		m.session.doubt()
 	}
 	for id := range m.session.pending {
 		m.session.fail(id, errorType, at)

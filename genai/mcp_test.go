@@ -136,6 +136,7 @@ func TestMCPOverHTTP(t *testing.T) {
 	r.post(openMCP, mcpPost, `{"jsonrpc":"2.0","id":2,"method":"prompts/get","params":{"name":"p","_meta":{
 		"io.modelcontextprotocol/protocolVersion":"2026-07-28","traceparent":"from-meta","baggage":"k=v"}}}`, 200, mcpAnswer(2, "{}"))
 	r.post(openMCP, mcpPost, mcpAsk(3, "denied"), 401, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000}}`)
+	r.post(openMCP, mcpPost, mcpAsk(5, "resumed"), 200)
 	r.post(openMCP, mcpPost, `{"jsonrpc":"2.0","id":4,"method":"eth_call"}`, 200, mcpAnswer(4, "{}"))
 
 	require.Equal(t, []string{"1 tools/list", "2 prompts/get p", "3 tools/call denied 401"}, r.outcomes())
@@ -180,7 +181,7 @@ func TestMCPLossIsCountedNotBlamedOnTheTool(t *testing.T) {
 	r.send(pipe, exchange.Server, mcpAnswer(7, "{}"))
 	pipe.End(r.clock, exchange.ErrClosed)
 	assert.Equal(t, []string{"7 tools/call t"}, r.outcomes())
-	assert.Equal(t, map[string]int{"mcp_pending": 2, "mcp_gap": maxMCPPending - 1}, r.drops)
+	assert.Equal(t, map[string]int{"mcp_pending": 2, "mcp_response_unseen": maxMCPPending - 1}, r.drops)
 }
 
 func FuzzMCP(f *testing.F) {

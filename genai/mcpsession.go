@@ -52,7 +52,7 @@ type mcpSession struct {
 
 type mcpPending struct {
 	MCPCall
-	// doubtful is set when its response may have been in bytes that were lost.
+	// doubtful is set when its response may have gone by unseen.
 	doubtful bool
 }
 
@@ -123,12 +123,18 @@ func (s *mcpSession) take(id string) *mcpPending {
 	return call
 }
 
+func (s *mcpSession) doubt() {
+	for _, call := range s.pending {
+		call.doubtful = true
+	}
+}
+
 // fail ends a request that got no response.
 func (s *mcpSession) fail(id, errorType string, at time.Time) {
 	switch call := s.take(id); {
 	case call == nil:
 	case call.doubtful:
-		s.dropped("mcp_gap", 1)
+		s.dropped("mcp_response_unseen", 1)
 	default:
 		call.Error = errorType
 		s.report(call, at)

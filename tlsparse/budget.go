@@ -8,6 +8,7 @@ import (
 type Budget struct {
 	buffers  pool
 	decoders pool
+	windows  pool
 	excess   *rate.Limiter
 	dropped  func(reason string, n int)
 }
@@ -20,13 +21,14 @@ func NewBudget(dropped func(reason string, n int)) *Budget {
 	return &Budget{
 		buffers:  pool{size: bufferMemory, held: map[int]int{}},
 		decoders: pool{size: decoderMemory, held: map[int]int{}},
+		windows:  pool{size: windowMemory, held: map[int]int{}},
 		excess:   rate.NewLimiter(excessPerSecond, excessBurst),
 		dropped:  dropped,
 	}
 }
 
 // InUse is the number of bytes that connections hold.
-func (b *Budget) InUse() int { return b.buffers.used + b.decoders.used }
+func (b *Budget) InUse() int { return b.buffers.used + b.decoders.used + b.windows.used }
 
 // pool is an amount of memory. Its last quarter is kept for owners that hold
 // little, so that a greedy process cannot starve the others.
@@ -57,6 +59,14 @@ func (p *pool) give(owner, n int) {
 
 func (c *Conn) reserve(n int) bool { return c.options.Budget.buffers.take(c.options.Owner, n) }
 func (c *Conn) release(n int)      { c.options.Budget.buffers.give(c.options.Owner, n) }
+
+// spend reports whether the connection may do this much more work.
+func (c *Conn) spend(work int) bool {
+	if c.credit -= work; c.credit < 0 && c.options.Budget.excess.AllowN(c.now, -c.credit) {
+		c.credit = 0
+	}
+	return c.credit >= 0
+}
 
 // buffer holds a unit that arrived in pieces, charged to the Budget.
 type buffer []byte

@@ -69,20 +69,25 @@ func codingByMagic(p []byte) string {
 
 func flateMemory(byte) int { return 64 << 10 }
 
-// brotliMemory reads the window size from the stream header (RFC 7932, 9.1).
-func brotliMemory(first byte) int {
-	const tables = 256 << 10
+// brotliClass reads the stream header (RFC 7932, 9.1): the window has at most
+// 17+class bits.
+func brotliClass(first byte) int {
 	if first&1 == 0 {
-		return tables + 1<<16
+		return 0
 	}
-	return tables + 1<<(17+first>>1&7)
+	return int(first >> 1 & 7)
+}
+
+func brotliMemory(first byte) int {
+	const mostTables = 3 << 20
+	return mostTables + 1<<(17+brotliClass(first))
 }
 
 // Decoders are costly to make, so idle ones are kept until the next collection.
 var (
 	gzipReaders   = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	flateReaders  = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-	brotliReaders = sync.Pool{New: func() any { return new(brotli.Reader) }}
+	brotliReaders [8]sync.Pool // By class, since a reader keeps its window.
 	zstdReaders   sync.Pool
 )
 
@@ -137,15 +142,20 @@ func decodeFlate(out io.Writer, in *bufio.Reader, scratch, history []byte) error
 }
 
 func decodeBrotli(out io.Writer, in *bufio.Reader, scratch []byte) error {
-	reader := brotliReaders.Get().(*brotli.Reader)
+	head, err := in.Peek(1)
+	if err != nil {
+		return err
+	}
+	readers := &brotliReaders[brotliClass(head[0])]
+	reader, ok := readers.Get().(*brotli.Reader)
+	if !ok {
+		reader = new(brotli.Reader)
+	}
+	defer readers.Put(reader)
 	if err := reader.Reset(in); err != nil {
 		return err
 	}
-	err := pump(out, reader, scratch)
-	if err == nil { // After an error, Reset may keep unread input.
-		brotliReaders.Put(reader)
-	}
-	return err
+	return pump(out, reader, scratch)
 }
 
 func decodeZstd(out io.Writer, in *bufio.Reader, scratch []byte) (err error) {

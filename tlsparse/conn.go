@@ -7,6 +7,7 @@
 package tlsparse
 
 import (
+	"bytes"
 	"net/netip"
 	"time"
 
@@ -67,6 +68,7 @@ type Conn struct {
 	opener   exchange.Opener
 	protocol protocol  // Nil once nothing more can be read.
 	now      time.Time // When the bytes being parsed were captured.
+	credit   int       // Work that it has earned and not yet spent.
 
 	wanted       bool
 	everOpened   bool
@@ -90,9 +92,17 @@ func NewConn(options Options, opener exchange.Opener) *Conn {
 	return c
 }
 
+// eventOfJSON marks what may be the rest of a model's reply.
+var eventOfJSON = []byte("data: {")
+
 // Data parses the next bytes of one direction. It neither keeps nor changes p.
 func (c *Conn) Data(dir Direction, at time.Time, p []byte) Interest {
-	c.advance(at, uint64(len(p)))
+	size := uint64(len(p))
+	if c.options.Midstream && !c.everOpened && bytes.Contains(p, eventOfJSON) {
+		size /= joinedStreamPatience
+	}
+	c.advance(at, size)
+	c.credit += freeRatio * len(p)
 	c.feed(dir, p)
 	return c.Interest()
 }

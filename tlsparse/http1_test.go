@@ -185,19 +185,20 @@ func TestInterest(t *testing.T) {
 		steps   []step
 		want    Interest
 	}{
-		"another protocol":          {steps: []step{sent("\x00\x00\x00\x08\x04\xd2\x16\x2f\x00")}, want: Useless},
-		"looks like HTTP at first":  {steps: []step{sent("GET some key\r\n\r\n")}, want: Useless},
-		"TLS in a tunnel":           {steps: []step{sent("CONNECT a:443 HTTP/1.1\r\n\r\n"), received("HTTP/1.1 200\r\n\r\n"), sent("\x16\x03\x01\x02\x00\x01\x00\x01\xfc")}, want: Useless},
-		"inbound, untraced":         {steps: []step{untraced}, want: Useless},
-		"inbound, once traced":      {steps: []step{traced, untraced}, want: Undecided},
-		"a few skipped":             {steps: repeat(uselessAfterCalls-1, skipped...), want: Undecided},
-		"many skipped":              {steps: repeat(uselessAfterCalls, skipped...), want: Useless},
-		"a large download":          {steps: []step{skipped[0], download}, want: Useless},
-		"a call after a skipped":    {steps: append(repeat(1, skipped...), ask1), want: Wanted},
-		"a call after giving up":    {steps: []step{skipped[0], download, ask1}, want: Wanted},
-		"joined, nothing known yet": {Options{Midstream: true}, []step{received("tail")}, Undecided},
-		"joined, never understood":  {Options{Midstream: true}, []step{download}, Useless},
-		"stdio that is not JSON":    {Options{Stdio: true}, []step{sent("ls -l\n")}, Useless},
+		"another protocol":            {steps: []step{sent("\x00\x00\x00\x08\x04\xd2\x16\x2f\x00")}, want: Useless},
+		"looks like HTTP at first":    {steps: []step{sent("GET some key\r\n\r\n")}, want: Useless},
+		"TLS in a tunnel":             {steps: []step{sent("CONNECT a:443 HTTP/1.1\r\n\r\n"), received("HTTP/1.1 200\r\n\r\n"), sent("\x16\x03\x01\x02\x00\x01\x00\x01\xfc")}, want: Useless},
+		"inbound, untraced":           {steps: []step{untraced}, want: Useless},
+		"inbound, once traced":        {steps: []step{traced, untraced}, want: Undecided},
+		"a few skipped":               {steps: repeat(uselessAfterCalls-1, skipped...), want: Undecided},
+		"many skipped":                {steps: repeat(uselessAfterCalls, skipped...), want: Useless},
+		"a large download":            {steps: []step{skipped[0], download}, want: Useless},
+		"a call after a skipped":      {steps: append(repeat(1, skipped...), ask1), want: Wanted},
+		"a call after giving up":      {steps: []step{skipped[0], download, ask1}, want: Wanted},
+		"joined, nothing known yet":   {Options{Midstream: true}, []step{received("tail")}, Undecided},
+		"joined, never understood":    {Options{Midstream: true}, []step{download}, Useless},
+		"joined inside a long stream": {Options{Midstream: true}, repeat(1000, received("data: {}"+prose(1, 1000))), Undecided},
+		"stdio that is not JSON":      {Options{Stdio: true}, []step{sent("ls -l\n")}, Useless},
 	} {
 		assert.Equal(t, c.want, newRig(t, c.options).play(c.steps...).Interest(), name)
 	}

@@ -104,6 +104,9 @@ func (d *headerDecoder) prepare(c *Conn) error {
 	if size <= d.reserved {
 		return nil
 	}
+	if d.decoder == nil && d.missed && !c.spend(headerTableWork) {
+		return errRatio
+	}
 	if !c.reserve(size - d.reserved) {
 		return errMemory
 	}

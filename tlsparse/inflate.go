@@ -14,7 +14,8 @@ import (
 // running it as a coroutine.
 //
 // When the Budget has no room for another decompressor, the compressed bytes
-// are kept with their times instead, and are replayed by drain.
+// are kept with their times instead, and are replayed when there is room or
+// the body ends.
 type inflater struct {
 	conn   *Conn
 	coding *coding
@@ -31,14 +32,23 @@ type inflater struct {
 	deferred      buffer // Records of time, length and bytes.
 	deferredSince time.Time
 
-	consumed, produced int
+	produced int
 }
 
 const deferredHeaderSize = 8 + 4
 
 func (f *inflater) write(p []byte) error {
-	if f.next == nil && (f.deferred != nil || !f.reserve(p[0])) {
-		return f.keep(p)
+	if f.next == nil {
+		first := p[0]
+		if f.deferred != nil {
+			first = f.deferred[deferredHeaderSize]
+		}
+		if !f.reserve(first) {
+			return f.keep(p)
+		}
+		if err := f.replay(); err != nil {
+			return err
+		}
 	}
 	return f.run(p)
 }
@@ -80,6 +90,7 @@ func (f *inflater) drain() error {
 
 func (f *inflater) replay() error {
 	defer func(now time.Time) { f.conn.now = now }(f.conn.now)
+	defer f.deferred.free(f.conn)
 	for records := f.deferred; len(records) > 0; {
 		f.conn.now = f.deferredSince.Add(time.Duration(binary.NativeEndian.Uint64(records)))
 		end := deferredHeaderSize + int(binary.NativeEndian.Uint32(records[8:]))
@@ -94,14 +105,19 @@ func (f *inflater) replay() error {
 // run resumes the decompressor until it has used all of p.
 func (f *inflater) run(p []byte) error {
 	if f.next == nil {
+		if !f.conn.spend(decoderWork) {
+			return errRatio
+		}
 		f.next, f.stop = iter.Pull(f.decode)
 	}
 	f.input = p
-	f.consumed += len(p)
 	defer func() { f.input = nil }()
 	for {
 		output, running := f.next()
 		if !running {
+			if f.err != nil {
+				f.conn.credit -= f.reserved / freeRatio // A decoder that failed may have to be built again.
+			}
 			return f.err
 		}
 		if output == nil {
@@ -121,8 +137,7 @@ func (f *inflater) account(n int) error {
 	if f.produced > maxDecompressed {
 		return errDecompressed
 	}
-	excess := min(n, f.produced-freeExpansion-freeRatio*f.consumed)
-	if excess > 0 && !f.conn.options.Budget.excess.AllowN(f.conn.now, excess) {
+	if !f.conn.spend(n) {
 		return errRatio
 	}
 	return nil

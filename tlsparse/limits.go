@@ -18,19 +18,23 @@ const (
 	maxDeferred     = 8 << 20   // Compressed bytes of a body that waits for a decoder.
 
 	bufferMemory  = 32 << 20 // All buffers and open exchanges.
-	decoderMemory = 32 << 20 // All decompressors' windows.
+	decoderMemory = 32 << 20 // All running decompressors.
+	windowMemory  = 32 << 20 // All WebSocket compression contexts.
 	callMemory    = 2 << 10  // The charge for one open exchange.
 
-	// A body may expand to freeExpansion plus freeRatio times its size. The
-	// excess of all bodies draws on one allowance, which bounds the time that
-	// compression bombs can take.
-	freeExpansion   = 8 << 10
+	// Work is counted in decompressed bytes. A connection earns freeRatio for
+	// each byte captured. The excess of all connections draws on one allowance,
+	// which bounds the time that compression bombs can take.
 	freeRatio       = 32
+	decoderWork     = 512     // Starting a decompressor.
+	headerTableWork = 8 << 10 // Starting an HPACK table afresh.
 	excessBurst     = 256 << 20
 	excessPerSecond = 16 << 20
 
 	uselessAfterCalls = 16
 	uselessAfterBytes = 256 << 10
+	// A connection joined inside an event stream gets this many times as long.
+	joinedStreamPatience = 64
 )
 
 // fault is a loss that is counted under its reason.

@@ -55,8 +55,7 @@ func TestOneProcessCannotTakeAllMemory(t *testing.T) {
 func TestBodyWaitsForADecoder(t *testing.T) {
 	for coding := range compressors {
 		r := newRig(t, Options{})
-		require.True(t, r.options.Budget.decoders.take(1, decoderMemory*3/4))
-		r.options.Budget.decoders.size = decoderMemory * 3 / 4
+		r.options.Budget.decoders.size = 0
 		r.play(ask1, received(chunkedHead("Content-Encoding: "+coding)))
 		var times []time.Time
 		for _, piece := range compress(coding, "data: 1\n\n", "data: 2\n\n") {
@@ -66,6 +65,16 @@ func TestBodyWaitsForADecoder(t *testing.T) {
 		assert.Equal(t, []string{replied("1", "2")}, r.play(received(chunk(""))).close())
 		assert.Equal(t, times[:2], r.records[0].begins[1:], "each event keeps its own time")
 	}
+}
+
+func TestBodyTakesADecoderThatBecomesFree(t *testing.T) {
+	r := newRig(t, Options{})
+	r.options.Budget.decoders.size = 0
+	pieces := compress("br", "data: 1\n\n", "data: 2\n\n")
+	r.play(ask1, received(chunkedHead("Content-Encoding: br")+chunk(pieces[0])))
+	r.options.Budget.decoders.size = decoderMemory
+	assert.Equal(t, []string{"1", "2"}, r.play(received(chunk(pieces[1]))).records[0].docs[exchange.Server])
+	r.close()
 }
 
 func zstdOf(size int, options ...zstd.EOption) string {
@@ -132,4 +141,21 @@ func TestIdleConnectionIsSmall(t *testing.T) {
 	assert.Less(t, each, 600)
 	assert.Zero(t, budget.InUse())
 	runtime.KeepAlive(conns)
+}
+
+func TestFloodOfEmptyMessagesIsRefused(t *testing.T) {
+	r := newRig(t, Options{}).play(wsUpgrade, wsAccepted)
+	require.True(t, r.options.Budget.excess.AllowN(r.clock, excessBurst))
+	r.play(received(strings.Repeat(wsFrame(0xc1, "\x00").data, 10_000))).close()
+	assert.Greater(t, r.drops["compression_ratio"], 9000)
+}
+
+func TestAbandonedStreamDoesNotAffectTheNext(t *testing.T) {
+	for coding := range compressors {
+		header := "Content-Encoding: " + coding
+		// The frame's length is refused while most of the input is still unread.
+		abandoned := ok(compressed(coding, "\x00\x00\x00\x00"+prose(1, 100_000)), header)
+		r := newRig(t, Options{}).play(ask1, received(abandoned), ask2, received(ok(compressed(coding, "a2"), header)))
+		assert.Equal(t, second, r.close()[1], coding)
+	}
 }

@@ -58,9 +58,9 @@ func (w *deflateWindow) inflater(b *body) *inflater {
 func (w *deflateWindow) remember(c *Conn, p []byte) {
 	p = p[max(0, len(p)-w.size):]
 	need := len(w.text) + len(p)
-	if full := w.size + w.size/4; need > cap(w.text) && cap(w.text) < full {
+	if full := w.size + w.size/8; need > cap(w.text) && cap(w.text) < full {
 		size := min(2*need, full)
-		if !c.options.Budget.decoders.take(c.options.Owner, size-cap(w.text)) {
+		if !c.options.Budget.windows.take(c.options.Owner, size-cap(w.text)) {
 			c.count(errMemory)
 			w.forget(c)
 			return
@@ -74,6 +74,6 @@ func (w *deflateWindow) remember(c *Conn, p []byte) {
 }
 
 func (w *deflateWindow) forget(c *Conn) {
-	c.options.Budget.decoders.give(c.options.Owner, cap(w.text))
+	c.options.Budget.windows.give(c.options.Owner, cap(w.text))
 	w.text = nil
 }

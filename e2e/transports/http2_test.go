@@ -56,5 +56,5 @@ func TestHTTP2GoAway(t *testing.T) {
 	for _, span := range refused {
 		assert.Zero(t, span.Attrs.Float("gen_ai.usage.cost_usd"))
 	}
-	requireExact(t, provider.Requests(), spans.Where(func(s harness.Span) bool { return s.Attrs.String("agentops.usage.source") != "missing" }))
+	harness.RequireExact(t, provider, spans.Where(func(s harness.Span) bool { return s.Attrs.String("agentops.usage.source") != "missing" }))
 }

@@ -34,16 +34,16 @@ func testJoin(t *testing.T, options mockprovider.Options, proto string, argv []s
 	release()
 	client.Succeed()
 
-	var later []mockprovider.Request
+	later := map[string]mockprovider.Usage{}
 	for _, request := range provider.Requests() {
 		require.Equal(t, proto, request.Proto)
 		if request.Seq > agents {
-			later = append(later, request)
+			later[request.ResponseID] = request.Reply.Usage
 		}
 	}
 	require.Len(t, later, agents*(rounds-1))
 	require.Less(t, connections(provider.Requests()), agents*rounds, "connections were reused")
-	requireExact(t, later, daemon.Stop())
+	requireUsage(t, later, daemon.Stop())
 }
 
 func TestJoinHTTP1(t *testing.T) {

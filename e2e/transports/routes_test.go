@@ -116,6 +116,6 @@ func TestGatewayOnTheSameNodeIsBilledOnce(t *testing.T) {
 
 	spans := daemon.Stop()
 	require.Len(t, provider.Requests(), agents*rounds)
-	requireExact(t, provider.Requests(), spans)
+	harness.RequireExact(t, provider, spans)
 	assert.Len(t, spans.Calls().With("agentops.tenant.id", "application"), agents*rounds)
 }

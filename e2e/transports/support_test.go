@@ -49,16 +49,7 @@ func curl(t *testing.T, provider *mockprovider.Server, flags ...string) []string
 	return argv
 }
 
-// requireExact requires one span for each request, with that request's tokens.
-func requireExact(t *testing.T, requests []mockprovider.Request, spans harness.Spans) {
-	t.Helper()
-	want := map[string]mockprovider.Usage{}
-	for _, request := range requests {
-		want[request.ResponseID] = request.Reply.Usage
-	}
-	requireUsage(t, want, spans)
-}
-
+// requireUsage requires one span for each response id, with its tokens.
 func requireUsage(t *testing.T, want map[string]mockprovider.Usage, spans harness.Spans) {
 	t.Helper()
 	require.NotEmpty(t, want)
@@ -85,7 +76,7 @@ func observe(t *testing.T, provider *mockprovider.Server, calls int, proto strin
 	for _, request := range provider.Requests() {
 		require.Equal(t, proto, request.Proto)
 	}
-	requireExact(t, provider.Requests(), spans)
+	harness.RequireExact(t, provider, spans)
 	return spans
 }
 
