@@ -76,7 +76,7 @@ func modelBetween(path, before, ending string) (string, bool) {
 	if decoded, err := url.PathUnescape(model); err == nil {
 		model = decoded
 	}
-	return wireString([]byte(model)), ok
+	return safeString(model), ok
 }
 
 // eventRoot makes the root of a reply's documents from the members of one API.

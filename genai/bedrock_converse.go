@@ -6,18 +6,18 @@ var bedrockConverse = &api{
 	name:      "bedrock.converse",
 	operation: Chat,
 	maker:     providerBedrock,
-	match:     bedrockPath("/converse", "/converse-stream"),
+	match:     bedrockPath("/converse", "/converse-stream", false),
 	request:   converseRequest,
 	reply:     eventRoot(converseReply),
 }
 
-func bedrockPath(whole, streamed string) func(string) (route, bool) {
+func bedrockPath(whole, streamed string, common bool) func(string) (route, bool) {
 	return func(path string) (route, bool) {
 		if model, ok := modelBetween(path, "/model/", streamed); ok {
 			return route{model: model, stream: true}, true
 		}
 		model, ok := modelBetween(path, "/model/", whole)
-		return route{model: model, common: ok && whole == "/invoke"}, ok
+		return route{model: model, common: common}, ok
 	}
 }
 

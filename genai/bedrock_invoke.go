@@ -15,7 +15,7 @@ var bedrockInvoke = &api{
 	name:      "bedrock.invoke",
 	operation: Chat,
 	maker:     providerBedrock,
-	match:     bedrockPath("/invoke", "/invoke-with-response-stream"),
+	match:     bedrockPath("/invoke", "/invoke-with-response-stream", true),
 	request: scan.Merge(anthropicRequest, converseRequest, chatRequest, anthropicCompleteRequest, cohereV1Request, scan.Object(promptFields{
 		"inputText":                        plainInput,
 		"inputImage":                       asInput(attachment),

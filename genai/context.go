@@ -38,7 +38,7 @@ func contextOf(header http.Header) Context {
 func firstHeader(header http.Header, names ...string) string {
 	for _, name := range names {
 		if values := header[name]; len(values) > 0 && values[0] != "" {
-			return wireString([]byte(values[0]))
+			return safeString(values[0])
 		}
 	}
 	return ""

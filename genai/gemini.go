@@ -31,8 +31,9 @@ func googleMethod(path string) (model, method string) {
 	if err != nil || colon < 0 {
 		return "", ""
 	}
-	if parent := path[:max(slash, 0)]; strings.HasSuffix(parent, "odels") || strings.HasSuffix(parent, "/endpoints") {
-		model = wireString([]byte(last[:colon]))
+	switch parent := path[:max(slash, 0)]; parent[strings.LastIndexByte(parent, '/')+1:] {
+	case "models", "tunedModels", "endpoints":
+		model = safeString(last[:colon])
 	}
 	return model, last[colon+1:]
 }

@@ -33,7 +33,7 @@ func newCall(request *exchange.Request, a *api) *Call {
 		API:       a.name,
 		Operation: a.operation,
 		Provider:  providerOf(request, a),
-		Host:      wireString([]byte(request.Host)),
+		Host:      safeString(request.Host),
 		Port:      request.Port,
 		Start:     request.Start,
 		Context:   contextOf(request.Header),

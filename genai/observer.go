@@ -129,7 +129,7 @@ func (h *httpCall) Write(side exchange.Side, at time.Time, p []byte) {
 	default:
 		return
 	}
-	if h.due(len(p)) && !h.hold(h.opener.Decoder, h.footprint()) {
+	if h.due(len(p)) && !h.allows(h.opener.Decoder, h.footprint()) {
 		h.Lost(side, at, exchange.ErrLimit)
 		h.event.parts, h.reply.calls = nil, nil
 	}
@@ -252,6 +252,9 @@ func (h *httpCall) conclude(at time.Time, err error) {
 	if !h.hasRequest {
 		h.call.Prompt.Model = h.route.model
 		h.reply.headLost = h.reply.headLost || h.headless
+		if h.call.Gap && !h.headless && !h.polls && !h.route.common {
+			h.start()
+		}
 	}
 	if !h.opener.background.takes(h, at, err) {
 		h.end(at, err)
@@ -261,5 +264,8 @@ func (h *httpCall) conclude(at time.Time, err error) {
 func (h *httpCall) release() {
 	h.hold(h.opener.Decoder, 0)
 	h.reset(nil, nil)
+	if cap(h.event.parts) > 4 { // The next call would be charged for them.
+		h.event.parts = nil
+	}
 	httpCalls.Put(h)
 }

@@ -84,13 +84,6 @@ var (
 )
 
 var (
-	// chatPiece counts the pieces of a stream, each of which is a token at OpenAI.
-	chatPiece = func(e *event) {
-		if e.hasOutput {
-			e.pieces = 1
-		}
-	}
-
 	chatOutput = scan.Object(eventFields{
 		"content": textOrBlocks(replyText, scan.Object(eventFields{
 			"text":     replyText,
@@ -109,6 +102,7 @@ var (
 		"index":         position,
 		"finish_reason": finishReason,
 		"error":         errorValue,
+		"usage":         openAIUsage, // Moonshot
 		"message":       scan.Merge(chatOutput, chatToolCalls[*event](partCall)),
 		"delta":         scan.Merge(chatOutput, chatToolCalls[*event](partDelta)).Around(nil, chatPiece),
 	})
@@ -151,6 +145,13 @@ var (
 		"cost_details.upstream_inference_cost": scan.Float(func(e *event, usd float64) { e.upstream = usd }),
 	})
 )
+
+// chatPiece counts the pieces of a stream, each of which is a token at OpenAI.
+func chatPiece(e *event) {
+	if e.hasOutput {
+		e.pieces = 1
+	}
+}
 
 // chargeIn reads a charge whose unit is dollars times the given power of ten.
 func chargeIn(exponent string) *eventNode {

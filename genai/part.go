@@ -27,6 +27,7 @@ type part struct {
 	isError   bool
 	index     int64 // Among the calls of its choice.
 	position  int64 // The choice, block or item that it belongs to; -1 if not yet known.
+	event     int   // The event of its reply that last gave it whole.
 	searched  bool  // It is a web search that the provider bills.
 	hosted    bool  // The provider ran it, though its type is one that clients run too.
 	clientRun bool  // It says that the client runs it.

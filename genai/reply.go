@@ -129,6 +129,7 @@ func (r *reply) applyPart(p *part, e *event) {
 		r.addText(&p.text, e.textSource)
 		return
 	}
+	p.event = r.events
 	switch call := r.findCall(p, e.repeatsCalls); {
 	case call == nil && len(p.toolName()) == 0 && (p.kind != partDelta || len(p.id) == 0):
 	case call == nil && len(r.calls) == maxToolCalls:
@@ -150,6 +151,9 @@ func (r *reply) findCall(p *part, repeats bool) *part {
 		return nil
 	}
 	for _, call := range slices.Backward(r.calls) {
+		if p.kind != partDelta && call.event == p.event { // Some servers give parallel calls one id.
+			continue
+		}
 		if id := p.callID(); len(id) > 0 && p.kind != partDelta {
 			if bytes.Equal(id, call.callID()) && bytes.Equal(p.typeName, call.typeName) {
 				return call

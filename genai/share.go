@@ -21,11 +21,16 @@ func (s *share) due(n int) bool {
 	return s.unchecked >= checkInterval
 }
 
-// hold records the observer's size, and reports whether it may keep growing.
-func (s *share) hold(d *Decoder, size int) bool {
-	grew := size > s.held
+// hold records the observer's size.
+func (s *share) hold(d *Decoder, size int) {
 	d.held += size - s.held
 	s.held, s.unchecked = size, 0
+}
+
+// allows is hold, and reports whether the observer may go on.
+func (s *share) allows(d *Decoder, size int) bool {
+	grew := size > s.held
+	s.hold(d, size)
 	if grew && size > fairShare && d.held > maxHeld {
 		d.dropped(dropMemory, 1)
 		return false

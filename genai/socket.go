@@ -81,7 +81,7 @@ func openSocket(o *opener, request *exchange.Request) exchange.Observer {
 	}
 	s := &socket{opener: o, realtime: a == openAIRealtime, template: *newCall(request, a)}
 	query, _ := url.ParseQuery(request.RawQuery)
-	s.template.Prompt = Prompt{Model: wireString([]byte(cmp.Or(query.Get("model"), query.Get("deployment")))), Stream: true}
+	s.template.Prompt = Prompt{Model: strings.Clone(safeString(cmp.Or(query.Get("model"), query.Get("deployment")))), Stream: true}
 	s.template.Status = http.StatusOK
 	s.event.text, s.event.deliver = &s.unused, s.deliver
 	return s
@@ -130,7 +130,7 @@ func (s *socket) Write(side exchange.Side, at time.Time, p []byte) {
 	default:
 		return
 	}
-	if s.due(len(p)) && !s.hold(s.opener.Decoder, s.footprint()) {
+	if s.due(len(p)) && !s.allows(s.opener.Decoder, s.footprint()) {
 		s.Lost(side, at, exchange.ErrLimit)
 		s.event.parts = nil
 		s.endAll(at, exchange.ErrLimit)

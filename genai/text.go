@@ -1,7 +1,8 @@
 package genai
 
 import (
-	"bytes"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 )
@@ -109,7 +110,18 @@ const maxName = 256
 
 // wireString makes a string from the wire safe to keep: bounded, valid UTF-8.
 func wireString(p []byte) string {
-	return string(bytes.ToValidUTF8(p[:min(len(p), maxName)], nil))
+	return safeString(string(p[:min(len(p), maxName)]))
+}
+
+// safeString is wireString for what is a string already.
+func safeString(s string) string {
+	if len(s) > maxName {
+		s = strings.Clone(s[:maxName])
+	}
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strings.ToValidUTF8(s, "")
 }
 
 // setName stores a non-empty name. Streams repeat theirs in every event, so it

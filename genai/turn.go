@@ -101,10 +101,14 @@ func (t *turn) toolResults() []ToolResult {
 	}
 	results := make([]ToolResult, len(t.results))
 	for i := range t.results {
-		r := &t.results[i]
-		results[i] = ToolResult{CallID: wireString(r.id), Name: wireString(r.name), Content: r.copyContent(), IsError: r.isError}
+		r, out := &t.results[i], &results[i]
+		*out = ToolResult{CallID: wireString(r.id), Name: wireString(r.name), Content: r.content, IsError: r.isError}
+		out.Content.Sample = append([]byte(nil), r.content.Sample...)
 		if call := t.claimCall(r); call != nil {
-			results[i].Call = &ToolCall{ID: wireString(call.id), Name: wireString(call.name), Arguments: call.copyContent()}
+			out.Call = &ToolCall{ID: out.CallID, Name: out.Name, Arguments: call.content}
+			out.Call.Arguments.Sample = append([]byte(nil), call.content.Sample...)
+			setName(&out.Call.ID, call.id)
+			setName(&out.Call.Name, call.name)
 		}
 	}
 	return results
@@ -123,10 +127,4 @@ func (t *turn) claimCall(result *turnEntry) *turnEntry {
 	}
 	t.calls[i].claimed = true
 	return &t.calls[i]
-}
-
-func (e *turnEntry) copyContent() Content {
-	c := e.content
-	c.Sample = append([]byte(nil), c.Sample...)
-	return c
 }

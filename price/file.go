@@ -159,6 +159,9 @@ func (m *fileModel) compile() (err error) {
 	if err != nil {
 		return err
 	}
+	if len(tariffs) == 0 {
+		return errors.New(`"prices" is empty`)
+	}
 	for _, ft := range tariffs {
 		t, err := ft.compile()
 		if err != nil {

@@ -84,9 +84,6 @@ func (s *Scanner[T]) Write(p []byte) {
 	}
 }
 
-// Err is the error that stopped the scan, if any.
-func (s *Scanner[T]) Err() error { return s.err }
-
 // InObject reports whether the scan stands inside an object that it reads. After
 // an error, that tells a broken document from one that never was JSON.
 func (s *Scanner[T]) InObject() bool {

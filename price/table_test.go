@@ -1,0 +1,222 @@
+package price
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agentopsd/agentopsd/genai"
+)
+
+var noon = time.Date(2026, 8, 21, 12, 0, 0, 0, time.UTC)
+
+func callOf(provider, model string, tokens genai.Tokens) *genai.Call {
+	return &genai.Call{
+		Provider: provider, Start: noon, Prompt: genai.Prompt{Model: model},
+		Usage: genai.Usage{Source: genai.Reported, Tokens: tokens},
+	}
+}
+
+func tableOf(t *testing.T, configText string) *Table {
+	t.Helper()
+	table, err := tryTable(configText)
+	require.NoError(t, err)
+	return table
+}
+
+func tryTable(configText string) (*Table, error) {
+	config := DefaultConfig()
+	if err := yaml.Unmarshal([]byte(configText), &config); err != nil {
+		return nil, err
+	}
+	return NewTable(config)
+}
+
+// inputRate is the dollars for a million input tokens in small calls, or -1 if unpriced.
+func inputRate(table *Table, call *genai.Call) float64 {
+	call.Usage.Tokens = genai.Tokens{Input: 1000}
+	if cost := table.Cost(call); cost.Priced {
+		return (cost.Total * 1000).Dollars()
+	}
+	return -1
+}
+
+func TestWorkedCosts(t *testing.T) {
+	table := tableOf(t, "")
+	for name, c := range map[string]struct {
+		model          string
+		usage          genai.Usage
+		total, savings Money
+	}{
+		"cache reads": {"gpt-4o", genai.Usage{Tokens: genai.Tokens{Input: 17903, CacheRead: 17817}}, 86*2500 + 17817*1250, 17817 * 1250},
+		"writes by lifetime": {
+			"claude-haiku-4-5", genai.Usage{Tokens: genai.Tokens{Input: 310, CacheWrite: 300, CacheWrite1h: 200}},
+			10*1000 + 100*1250 + 200*2000, -100*250 - 200*1000,
+		},
+		"at the threshold":         {"claude-sonnet-4-5", genai.Usage{Tokens: genai.Tokens{Input: 200000, Output: 1}}, 200000*3000 + 15000, 0},
+		"past the threshold":       {"claude-sonnet-4-5", genai.Usage{Tokens: genai.Tokens{Input: 200001, Output: 1}}, 200001*6000 + 22500, 0},
+		"cached past it":           {"claude-sonnet-4-5", genai.Usage{Tokens: genai.Tokens{Input: 300000, CacheRead: 300000}}, 300000 * 600, 300000 * 5400},
+		"reasoning is output":      {"gemini-2.5-flash", genai.Usage{Tokens: genai.Tokens{Output: 8150, Reasoning: 8000}}, 8150 * 2500, 0},
+		"more cached than sent":    {"gpt-4o", genai.Usage{Tokens: genai.Tokens{Input: 7, CacheRead: 161}}, 7 * 1250, 7 * 1250},
+		"no rate for cached":       {"command-a", genai.Usage{Tokens: genai.Tokens{Input: 10, CacheRead: 4}}, 10 * 2500, 0},
+		"searches":                 {"claude-haiku-4-5", genai.Usage{WebSearches: 3}, 3 * Dollar / 100, 0},
+		"rounded once":             {"command-r7b", genai.Usage{Tokens: genai.Tokens{Input: 3}}, 113, 0},
+		"a stated charge":          {"gpt-4o", genai.Usage{Tokens: genai.Tokens{Input: 1}, ChargeUSD: "1.23456789e-1"}, 123456789, 0},
+		"stated for an unknown":    {"unheard-of", genai.Usage{ChargeUSD: "0"}, 0, 0},
+		"a running charge":         {"gpt-4o", genai.Usage{Source: genai.Partial, Tokens: genai.Tokens{Input: 1}, ChargeUSD: "0"}, 2500, 0},
+		"an absurd charge":         {"gpt-4o", genai.Usage{Tokens: genai.Tokens{Input: 1}, ChargeUSD: "1e999999"}, 2500, 0},
+		"absurd counts never wrap": {"o1-pro", genai.Usage{Tokens: genai.Tokens{Input: math.MaxInt64, Output: math.MaxInt64}}, maxDollars * Dollar, 0},
+		"audio": {
+			"gemini-2.5-flash", genai.Usage{Tokens: genai.Tokens{Input: 100, CacheRead: 30}, Media: genai.MediaTokens{AudioInput: 70, AudioCacheRead: 20}},
+			20*100 + 10*30 + 50*1000 + 20*300, 20*900 + 10*270,
+		},
+	} {
+		call := callOf("openai", c.model, genai.Tokens{})
+		call.Usage = c.usage
+		cost := table.Cost(call)
+		assert.True(t, cost.Priced, name)
+		assert.Equal(t, []Money{c.total, c.savings}, []Money{cost.Total, cost.CacheSavings}, name)
+	}
+}
+
+func TestSpellingsResolveAndLookAlikesDoNot(t *testing.T) {
+	table := tableOf(t, "")
+	for provider, rates := range map[string]map[string]float64{
+		"openai": {
+			"gpt-4o": 2.5, "GPT-4o-2024-08-06": 2.5, "gpt-4o-mini-2024-07-18": 0.15, "gpt-5-2": 1.75, "ft:gpt-4o-mini-2024-07-18:acme::abc": 0.3,
+			"claude-sonnet-4-5-20250929": 3, "claude-3-5-haiku-latest": 0.8, "claude-opus-4-0": 15, "models/gemini-2.0-flash-001": 0.1,
+			"bedrock/us.anthropic.claude-opus-4-1-20250805-v1:0": 15, "llama-3.3-70b-versatile": 0.59, "command-r-08-2024": 0.15,
+
+			"": -1, "gpt-4o-ultra": -1, "gpt-5.9": -1, "my-gpt-4o": -1, "claude-opus-4-9": -1, "claude-sonnet-4-5-turbo": -1,
+			"gemini-2.5-pro-max": -1, "deepseek-v9": -1, "mistral-large-2901": -1, "gpt-4o:free": -1, "llama3:8b": -1,
+		},
+		"openrouter":      {"anthropic/claude-4.5-haiku-20251001": 1, "anthropic/claude-3.7-sonnet": 3, "x-ai/grok-4:nitro": 3},
+		"gcp.vertex_ai":   {"claude-3-5-sonnet-v2@20241022": 3, "gemini-2.5-flash-preview-09-2025": 0.3, "gemini-2.5-flash-preview-05-20": 0.15},
+		"azure.ai.openai": {"gpt-35-turbo": 0.5, "gpt-4.1-2025-04-14": 2},
+		"groq":            {"openai/gpt-oss-120b": 0.15},
+		bedrock: {
+			"us.anthropic.claude-haiku-4-5-20251001-v1:0": 1.1, "global.anthropic.claude-haiku-4-5-20251001-v1:0": 1,
+			"arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-opus-4-6-v1": 5,
+			"amazon.nova-pro-v1:0:300k": 0.8, "meta.llama3-1-8b-instruct-v1:0": 0.22, "arn:aws:bedrock:us-east-1:1:application-inference-profile/x": -1,
+		},
+	} {
+		for model, want := range rates {
+			assert.InDelta(t, want, inputRate(table, callOf(provider, model, genai.Tokens{})), 1e-9, "%s at %s", model, provider)
+		}
+	}
+}
+
+func TestTheModelThatAnsweredIsPriced(t *testing.T) {
+	table := tableOf(t, "")
+	for _, c := range []struct {
+		provider, asked string
+		reply           genai.Reply
+		want            float64
+	}{
+		{"openai", "gpt-4o", genai.Reply{Model: "gpt-4o-mini"}, 0.15},
+		{"openai", "gpt-4o", genai.Reply{Model: "unheard-of"}, -1},
+		{"azure.ai.openai", "prod", genai.Reply{Model: "prod", ServedModel: "gpt-4o-2024-08-06"}, 2.5},
+		{bedrock, "global.anthropic.claude-haiku-4-5-20251001-v1:0", genai.Reply{Model: "claude-haiku-4-5-20251001"}, 1},
+		{bedrock, "arn:aws:bedrock:us-east-1:1:application-inference-profile/x", genai.Reply{Model: "claude-haiku-4-5-20251001"}, 1.1},
+	} {
+		call := callOf(c.provider, c.asked, genai.Tokens{})
+		call.Reply = c.reply
+		assert.InDelta(t, c.want, inputRate(table, call), 1e-9, "%+v", c)
+	}
+}
+
+func TestUnknownIsNotFreeAndFailedIsNotUnknown(t *testing.T) {
+	table := tableOf(t, "")
+	call := callOf("openai", "unheard-of", genai.Tokens{Input: 1})
+	assert.Equal(t, Cost{UnknownModel: true, Tier: "unknown"}, table.Cost(call))
+	call.Usage = genai.Usage{Source: genai.Missing}
+	assert.Equal(t, Cost{Tier: "unknown"}, table.Cost(call))
+
+	call = callOf("anthropic", "claude-opus-5", genai.Tokens{Input: 1})
+	call.Usage.Advisors = []genai.ModelTokens{{Model: "unheard-of"}}
+	assert.Equal(t, Cost{UnknownModel: true, Tier: "frontier"}, table.Cost(call))
+}
+
+func TestTiers(t *testing.T) {
+	table := tableOf(t, "")
+	for model, want := range map[string]string{"claude-opus-5": "frontier", "gpt-4o": "standard", "claude-haiku-4-5": "economy"} {
+		assert.Equal(t, want, table.Cost(callOf("openai", model, genai.Tokens{})).Tier)
+	}
+}
+
+func TestPricesChangeWithTime(t *testing.T) {
+	table := tableOf(t, "")
+	for _, c := range []struct {
+		model, at string
+		want      float64
+	}{
+		{"claude-sonnet-5", "2026-08-31T23:59:59Z", 2},
+		{"claude-sonnet-5", "2026-09-01T00:00:00Z", 3},
+		{"deepseek-chat", "2026-08-21T00:30:00Z", 0.27},
+		{"deepseek-chat", "2026-08-21T08:30:00-08:00", 0.135},
+	} {
+		call := callOf("openai", c.model, genai.Tokens{})
+		call.Start, _ = time.Parse(time.RFC3339, c.at)
+		assert.InDelta(t, c.want, inputRate(table, call), 1e-9, "%+v", c)
+	}
+}
+
+func TestOverrides(t *testing.T) {
+	table := tableOf(t, `
+overrides:
+  - {model: gpt-4o, provider: azure.ai.openai, input: 2, output: 8}
+  - {model: "Llama*", host: vllm.internal, input: 0, output: 0}
+  - {model: rerank-v3.5, input: 0, output: 0, per_1000_searches: 2}
+  - model: mine
+    tier: frontier
+    input: 0.1
+    output: "0.3"
+    cache_read: 1e-2
+    long_context: {above: 1000, input: 0.2}
+`)
+	assert.InDelta(t, 2, inputRate(table, callOf("azure.ai.openai", "gpt-4o-2024-08-06", genai.Tokens{})), 1e-9)
+	assert.InDelta(t, 2.5, inputRate(table, callOf("openai", "gpt-4o", genai.Tokens{})), 1e-9)
+	assert.InDelta(t, 0.15, inputRate(table, callOf("azure.ai.openai", "gpt-4o-mini", genai.Tokens{})), 1e-9)
+
+	local := callOf("openai", "meta-llama/Llama-9", genai.Tokens{Input: 5})
+	assert.True(t, table.Cost(local).UnknownModel)
+	local.Host = "vllm.internal"
+	assert.Equal(t, Cost{Priced: true, Tier: "economy"}, table.Cost(local))
+
+	rerank := callOf("cohere", "rerank-v3.5", genai.Tokens{})
+	rerank.Usage.SearchUnits = 1
+	assert.Equal(t, Dollar/500, table.Cost(rerank).Total)
+
+	assert.Equal(t, Cost{Priced: true, Total: 1000*200 + 10 + 300, CacheSavings: 190, Tier: "frontier"},
+		table.Cost(callOf("openai", "mine", genai.Tokens{Input: 1001, CacheRead: 1, Output: 1})))
+}
+
+func TestBadOverridesNameTheCause(t *testing.T) {
+	for override, want := range map[string]string{
+		`{input: 1, output: 1}`:                             "overrides[0].model: is missing",
+		`{model: "a*b", input: 1, output: 1}`:               "* can only be at the end",
+		`{model: m, input: 1}`:                              "overrides[0].output: is missing",
+		`{model: m, input: -1, output: 1}`:                  `"-1" is not a number of dollars`,
+		`{model: m, input: "2,50", output: 1}`:              `"2,50" is not a number of dollars`,
+		`{model: m, input: .nan, output: 1}`:                "is not a number of dollars",
+		`{model: m, input: 1, output: 1, host: "a:80"}`:     "no scheme, port or path",
+		`{model: m, input: 1, output: 1, tier: gold}`:       `"gold" is not frontier`,
+		`{model: m, input: 1, output: 1, long_context: {}}`: "long_context.above",
+	} {
+		_, err := tryTable("overrides: [" + override + "]")
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func fileConfig(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "prices.json")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return "file: " + path
+}
