@@ -37,9 +37,12 @@ return {redis.call('HGETALL', KEYS[1]), redis.call('HGETALL', KEYS[2])}`
 
 // fleet exchanges a meter's counters with other nodes. One goroutine uses it.
 type fleet struct {
-	client        *redis.Client
-	address       string
-	node, process string
+	client  *redis.Client
+	address string
+	// node is empty until the history exists, and spend waits for it: under
+	// any other name it would count again after a restart.
+	node    string
+	process string
 	// shares is what Redis last held for this member, by period and field.
 	shares map[string]map[string]int64
 }
@@ -66,18 +69,18 @@ func (f *fleet) exchange(ctx context.Context, m *Memory, now time.Time) error {
 	pipeline := f.client.Pipeline()
 	replies := make([]*redis.Cmd, len(periods))
 	for i, p := range periods {
-		args := []any{int64(p.lifetime.Seconds())}
-		m.mu.Lock()
-		p.each(func(field string, own int64) {
-			if own > f.shares[p.name][field] {
-				args = append(args, field, own)
-			}
-		})
-		m.mu.Unlock()
 		member := f.process
 		if p.durable {
 			member = f.node
 		}
+		args := []any{int64(p.lifetime.Seconds())}
+		m.mu.Lock()
+		p.each(func(field string, own int64) {
+			if member != "" && own > f.shares[p.name][field] {
+				args = append(args, field, own)
+			}
+		})
+		m.mu.Unlock()
 		totals := "agentopsd:v1:{" + p.name + "}"
 		replies[i] = pipeline.Eval(ctx, exchangeScript, []string{totals, totals + ":" + member}, args...)
 	}

@@ -146,10 +146,7 @@ func (s *Shared) run(ctx context.Context) {
 
 func (s *Shared) exchange(ctx context.Context, timeout time.Duration) {
 	if s.fleet.node == "" {
-		// With no history there is nothing restored that Redis could count twice.
-		if s.fleet.node, _ = s.history.ID(ctx); s.fleet.node == "" {
-			s.fleet.node = s.fleet.process
-		}
+		s.fleet.node, _ = s.history.ID(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -29,8 +29,13 @@ type node struct {
 
 func startNode(t *testing.T, dir, redisURL string) *node {
 	t.Helper()
+	return startOn(t, ledgertest.Fill(t, dir, slices.Values([]store.Call{})), redisURL)
+}
+
+func startOn(t *testing.T, history *store.Store, redisURL string) *node {
+	t.Helper()
 	ledgertest.AvoidMidnight()
-	n := &node{t: t, history: ledgertest.Fill(t, dir, slices.Values([]store.Call{}))}
+	n := &node{t: t, history: history}
 	var err error
 	n.Shared, err = quota.Open(t.Context(), quota.Options{
 		Config:  quota.Config{Redis: quota.RedisConfig{URL: redisURL, Interval: 10 * time.Millisecond}},
@@ -112,6 +117,18 @@ func TestNodesCountEachCallOnce(t *testing.T) {
 		await(t, "the rate", func(n *node) bool { return n.rate().Requests >= 60 }, n)
 		assert.Equal(t, quota.Rate{Requests: 60, Tokens: 600}, n.rate())
 	}
+}
+
+func TestANodeWhoseLedgerComesLateCountsOnce(t *testing.T) {
+	url, dir := "redis://"+ledgertest.StartRedis(t).Address, t.TempDir()
+	unwritten, err := store.New(dir)
+	require.NoError(t, err)
+	late, other := startOn(t, unwritten, url), startNode(t, t.TempDir(), url)
+	other.call(10)
+	requireSpend(t, 10, late)
+	late.call(1)
+	requireSpend(t, 11, other)
+	requireSpend(t, 11, startNode(t, dir, url))
 }
 
 func TestAnIdleNodeKeepsUp(t *testing.T) {

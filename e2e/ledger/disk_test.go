@@ -116,6 +116,16 @@ func TestADiskThatFillsStopsNothingAndLosesNothing(t *testing.T) {
 	requireAllCalls(t, provider, total(t, "--data-dir", dir))
 }
 
+func TestABudgetResumesOnAFullDisk(t *testing.T) {
+	options := fleetOptions(t, "", budgetOf(2))
+	var fill func()
+	options.DataDir, fill, _ = smallDisk(t)
+	cutAfter(t, options, 1)
+	fill()
+	_, d := cutAfter(t, options, 0)
+	assert.NotEmpty(t, d.Spans().Trips())
+}
+
 func TestRunStartsOnAFullDiskAndSaysWhatItLost(t *testing.T) {
 	dir, fill, free := smallDisk(t)
 	provider := harness.Provider(t, mockprovider.Options{})

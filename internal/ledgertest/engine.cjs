@@ -1,11 +1,11 @@
 // The real ClickHouse engine (chdb) behind the part of the HTTP interface that
-// agentopsd uses. Usage: node engine.cjs DATA_DIR [ENGINE_ARGUMENT...]
+// agentopsd uses. Usage: node engine.cjs DATA_DIR
 const http = require("node:http");
 const zlib = require("node:zlib");
 const { buffer } = require("node:stream/consumers");
 const { Session } = require("chdb");
 
-const session = new Session(process.argv[2], { connectionArgs: process.argv.slice(3) });
+const session = new Session(process.argv[2]);
 const notSettings = ["query", "query_id", "wait_end_of_query", "database"];
 
 /** @type {(request: http.IncomingMessage) => Promise<string>} */

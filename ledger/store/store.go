@@ -11,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
 
+	"golang.org/x/sys/unix"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
@@ -53,12 +53,7 @@ func New(dir string) (*Store, error) {
 // fs.ErrNotExist or fs.ErrPermission where that is the cause.
 func Open(ctx context.Context, dir string) (*Store, error) {
 	path := filepath.Join(dir, FileName)
-	// Opening and closing the file here would drop SQLite's locks on it.
-	const readable = 4
-	if err := syscall.Access(path, readable); err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	version, err := peekVersion(ctx, path)
+	version, err := inspect(ctx, path, unix.R_OK)
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,16 +62,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	case version < len(migrations):
 		return nil, fmt.Errorf("%s has the older format %d: `agentopsd run` or `serve` upgrades it", path, version)
 	}
-	s, err := connect(path, reading)
-	if err != nil {
-		return nil, err
-	}
-	// A full or read-only disk has no room for the side files of a reader.
-	if _, err := readVersion(ctx, s.db); err != nil && !hasLog(path) {
-		_ = s.Close()
-		return connect(path, frozen)
-	}
-	return s, nil
+	return connect(path, reading)
 }
 
 // Close releases the file.
@@ -90,7 +76,7 @@ func Temporary(err error) bool {
 			return true
 		}
 	}
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
 
 func connect(path, options string) (*Store, error) {
@@ -123,11 +109,7 @@ func (s *Store) create(ctx context.Context) error {
 	if err == nil {
 		err = file.Close()
 	} else if errors.Is(err, fs.ErrExist) {
-		const readableAndWritable = 6
-		if err = syscall.Access(s.path, readableAndWritable); err != nil {
-			return &fs.PathError{Op: "open", Path: s.path, Err: err}
-		}
-		_, err = peekVersion(ctx, s.path)
+		_, err = inspect(ctx, s.path, unix.R_OK|unix.W_OK)
 	}
 	s.checked.Store(err == nil)
 	return err
@@ -159,6 +141,13 @@ func (s *Store) update(ctx context.Context, change func(*sql.Tx) error) error {
 // each runs a query and calls scan for every row.
 func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
 	rows, err := s.db.QueryContext(ctx, query, args...)
+	// A full or read-only disk has no room for the side files that reading makes.
+	if err != nil && !hasLog(s.path) {
+		if still, failure := connect(s.path, frozen); failure == nil {
+			defer still.Close()
+			rows, err = still.db.QueryContext(ctx, query, args...)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.path, err)
 	}

@@ -6,6 +6,10 @@ import (
 	_ "embed" // For the migrations.
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
 )
 
 //go:embed migrations/1.sql
@@ -38,8 +42,16 @@ func readVersion(ctx context.Context, db querier) (int, error) {
 	return version, nil
 }
 
-// peekVersion is readVersion for a file that must be left as it is.
-func peekVersion(ctx context.Context, path string) (int, error) {
+// inspect is readVersion for a file that must be left as it is.
+func inspect(ctx context.Context, path string, access uint32) (int, error) {
+	// Opening and closing the file here would drop SQLite's locks on it.
+	if err := unix.Faccessat(unix.AT_FDCWD, path, access, unix.AT_EACCESS); err != nil {
+		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	// Whoever owns the directory must not steer root to another file.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a regular file: link the directory instead", path)
+	}
 	options := frozen
 	if hasLog(path) {
 		options = reading

@@ -105,6 +105,12 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 			require.NoError(t, err)
 			return dir
 		}, "not an agentopsd ledger"},
+		"a link": {func(t *testing.T) string {
+			dir := t.TempDir()
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "target"), nil, 0o600))
+			require.NoError(t, os.Symlink("target", filepath.Join(dir, store.FileName)))
+			return dir
+		}, "not a regular file"},
 		"not SQLite": {func(t *testing.T) string {
 			dir := t.TempDir()
 			require.NoError(t, os.WriteFile(filepath.Join(dir, store.FileName), []byte("a list of debts, in plain text"), 0o600))

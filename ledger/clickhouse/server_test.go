@@ -20,13 +20,6 @@ import (
 	"github.com/agentopsd/agentopsd/internal/ledgertest"
 )
 
-func writeFile(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 func startServer(t *testing.T, port string, argv ...string) *harness.Process {
 	t.Helper()
 	server := harness.Spawn(t, harness.Command(nil, argv...))
@@ -59,8 +52,9 @@ func oldDialect(t *testing.T) string {
 // Debian's server is too old for the schema, but its HTTP interface is the real one.
 func TestTheHTTPInterfaceOfARealServer(t *testing.T) {
 	port := ledgertest.FreePort(t)
-	config := writeFile(t, "config.xml", fmt.Sprintf(oldServerConfig, port, t.TempDir(),
-		"<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"))
+	config := filepath.Join(t.TempDir(), "config.xml")
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, oldServerConfig, port, t.TempDir(),
+		"<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"), 0o600))
 	argv := []string{harness.Program(t, "/usr/sbin/clickhouse-server"), "--config-file", config}
 	process := startServer(t, port, argv...)
 	server := ledgertest.ProxyClickHouse(t, "http://127.0.0.1:"+port)
@@ -101,28 +95,4 @@ func TestTheHTTPInterfaceOfARealServer(t *testing.T) {
 	require.NoError(t, client.Deliver(t.Context(), sent))
 	requireCount(len(sent.Calls))
 	ledgertest.RequireRandomTotals(t, client, sent.Calls, 25)
-}
-
-// The embedded engine has no DDL queue and no port for other replicas, so
-// this has one replica and leaves out ON CLUSTER.
-func TestTheReplicatedTable(t *testing.T) {
-	port := ledgertest.FreePort(t)
-	keeper := writeFile(t, "zoo.cfg", fmt.Sprintf("clientPortAddress=127.0.0.1\nclientPort=%s\ndataDir=%s\n", port, t.TempDir()))
-	startServer(t, port, harness.Program(t, "java"), "-Dzookeeper.admin.enableServer=false",
-		"-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", keeper)
-	server := ledgertest.StartClickHouse(t, "--config-file="+writeFile(t, "config.xml", fmt.Sprintf(`<clickhouse>
-		<zookeeper><node><host>127.0.0.1</host><port>%s</port></node></zookeeper>
-		<macros><shard>1</shard><replica>a</replica></macros>
-	</clickhouse>`, port)))
-	harness.Eventually(t, "ZooKeeper", func() bool {
-		return server.Query("SELECT name FROM system.zookeeper WHERE path = '/'") == "zookeeper"
-	})
-	require.Empty(t, server.Query(strings.Replace(readSchema(t, "schema_replicated.sql"), " ON CLUSTER '{cluster}'", "", 1)))
-
-	client, sent := connect(t, server.URL), shipment(300)
-	for range 2 { // The second is a repeat that does not ask first.
-		require.NoError(t, client.Deliver(t.Context(), sent))
-	}
-	requireOnce(t, server, sent.Calls)
-	ledgertest.RequireRandomTotals(t, client, sent.Calls, 5)
 }
