@@ -17,6 +17,13 @@ func TestBoringSSLIsFoundByItsStructure(t *testing.T) {
 	require.Equal(t, RandomPath{Known: true, Indirect: true, Pointer: 24, Offset: 48}, plan.Random)
 }
 
+// Some coding agents ship a Bun from which unused pages were cut out.
+func TestBoringSSLInSeveralSectionsOfOneName(t *testing.T) {
+	library := compile(t, "boring.c", "-DREADERS=1")
+	harness.Spawn(t, harness.Command(nil, harness.Program(t, "objcopy"), "--rename-section=.gnu.hash=.rodata", "--rename-section=.comment=.rodata", library)).Succeed()
+	onlyPlan(t, library, BoringSSL)
+}
+
 func TestUncertainBoringSSLIsRefused(t *testing.T) {
 	for _, readers := range []string{"-DREADERS=0", "-DREADERS=2"} {
 		requireRefusal(t, compile(t, "boring.c", readers, "-s"), "uncertain_boringssl")

@@ -22,8 +22,8 @@ type transfer struct {
 func (b *executable) bracketAll(symbols symbolTable, transfers []transfer) ([]Site, error) {
 	var sites []Site
 	for _, t := range transfers {
-		symbol, ok := symbols[t.name]
-		if !ok {
+		symbol := symbols.named(t.name)
+		if symbol.Addr == 0 {
 			continue
 		}
 		f, err := b.analyze(symbol, &b.code.C)
@@ -31,7 +31,7 @@ func (b *executable) bracketAll(symbols symbolTable, transfers []transfer) ([]Si
 			return nil, err
 		}
 		if slices.ContainsFunc(transfers, func(other transfer) bool {
-			addr := symbols[other.name].Addr
+			addr := symbols.named(other.name).Addr
 			return addr != 0 && addr != symbol.Addr && (f.At(addr) != nil || len(f.callsTo(addr)) > 0)
 		}) {
 			continue

@@ -20,7 +20,7 @@ func TestOtherOpenSSLBuilds(t *testing.T) {
 }
 
 func TestRustlsNeedsSymbols(t *testing.T) {
-	requireEmulated(t, onlyPlan(t, harness.Tool(t, "rustls/client"), Rustls), Read, WriteEnter, WriteVectorEnter, WriteExit)
+	requireEmulated(t, onlyPlan(t, harness.Tool(t, "rustls/client"), Rustls), Read, WriteEnter, WriteVectorEnter, WriteExit, Freed)
 	requireRefusal(t, harness.Tool(t, "rustls/stripped"), "stripped_rustls")
 }
 

@@ -22,7 +22,7 @@ func (b *executable) gnuTLS(symbols symbolTable) (Plan, error) {
 // gnuTLSRandom reads the path off gnutls_session_get_random(session, client, server),
 // which stores the address of the client random at client.
 func (b *executable) gnuTLSRandom(symbols symbolTable) RandomPath {
-	f, err := b.analyze(symbols["gnutls_session_get_random"], &b.code.C)
+	f, err := b.analyze(symbols.named("gnutls_session_get_random"), &b.code.C)
 	if err != nil {
 		return RandomPath{}
 	}

@@ -87,13 +87,13 @@ func (t *goTable) lookup(names ...string) symbolTable {
 			keys, keyNames = append(keys, string(binary.LittleEndian.AppendUint32(nil, uint32(at)))), append(keyNames, names[which])
 		}
 	}
-	symbols := symbolTable{}
+	var symbols symbolTable
 	candidates := 0
 	for at, which := range t.file.Search(t.records, keys...) {
 		name := keyNames[which]
-		if symbol, ok := t.function(at - 4); ok && symbols[name].Addr == 0 {
+		if symbol, ok := t.function(at - 4); ok && symbols.named(name).Addr == 0 {
 			symbol.Name = name
-			symbols[name] = symbol
+			symbols = append(symbols, symbol)
 		}
 		if candidates++; len(symbols) == len(keys) || candidates == maxGoCandidates {
 			break

@@ -24,7 +24,7 @@ func (b *executable) goTLS(symbolTable) (Plan, error) {
 		return Plan{}, unsupported(GoTLS, err)
 	}
 	symbols := table.lookup(goRead, goWrite, goWriteRecord, goMemmove)
-	if symbols[goRead].Addr == 0 && symbols[goWrite].Addr == 0 {
+	if symbols.named(goRead).Addr == 0 && symbols.named(goWrite).Addr == 0 {
 		return Plan{}, nil
 	}
 	writes, writeErr := b.goWrites(symbols)
@@ -38,11 +38,11 @@ func (b *executable) goTLS(symbolTable) (Plan, error) {
 // goWrites probes where Write calls writeRecordLocked(c, kind, data). By then
 // the handshake is over, and the lock that orders concurrent writers is held.
 func (b *executable) goWrites(symbols symbolTable) ([]Site, error) {
-	f, err := b.analyze(symbols[goWrite], &b.code.Go)
+	f, err := b.analyze(symbols.named(goWrite), &b.code.Go)
 	if err != nil {
 		return nil, err
 	}
-	return f.sitesAt(f.callsTo(symbols[goWriteRecord].Addr), Wrote, func(call *flow.Node) operands {
+	return f.sitesAt(f.callsTo(symbols.named(goWriteRecord).Addr), Wrote, func(call *flow.Node) operands {
 		return operands{conn: f.Arg(call, 0), buf: f.Arg(call, 2), len: f.Arg(call, 3)}
 	})
 }
@@ -50,12 +50,12 @@ func (b *executable) goWrites(symbols symbolTable) ([]Site, error) {
 // goReads probes where Read calls memmove(to, from, n) to fill the caller's
 // buffer, or else, as in a build without inlining, where it returns.
 func (b *executable) goReads(symbols symbolTable) ([]Site, error) {
-	f, err := b.analyze(symbols[goRead], &b.code.Go)
+	f, err := b.analyze(symbols.named(goRead), &b.code.Go)
 	if err != nil {
 		return nil, err
 	}
 	conn, buf := f.Param(0), f.Param(1)
-	if copies := f.callsTo(symbols[goMemmove].Addr); len(copies) == 1 && f.passes(copies[0], buf) && !b.conventional {
+	if copies := f.callsTo(symbols.named(goMemmove).Addr); len(copies) == 1 && f.passes(copies[0], buf) && !b.conventional {
 		return f.sitesAt(copies, Read, func(call *flow.Node) operands {
 			return operands{conn: conn, buf: f.Arg(call, 1), len: f.Arg(call, 2)}
 		})

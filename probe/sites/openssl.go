@@ -26,7 +26,7 @@ var (
 
 // openSSL plans OpenSSL, and the forks that keep its names.
 func (b *executable) openSSL(symbols symbolTable) (Plan, error) {
-	if symbols["SSL_read"].Addr == 0 {
+	if symbols.named("SSL_read").Addr == 0 {
 		return Plan{}, nil
 	}
 	writes, err := b.bracketAll(symbols, openSSLWrites)
@@ -37,7 +37,7 @@ func (b *executable) openSSL(symbols symbolTable) (Plan, error) {
 	if err != nil {
 		return Plan{}, unsupported(OpenSSL, err)
 	}
-	return Plan{OpenSSL, append(writes, reads...), b.copiedRandom(symbols["SSL_get_client_random"])}, nil
+	return Plan{OpenSSL, append(writes, reads...), b.copiedRandom(symbols.named("SSL_get_client_random"))}, nil
 }
 
 // methodReads returns sites in ssl3_read, which every kind of SSL_read reaches
@@ -45,8 +45,8 @@ func (b *executable) openSSL(symbols symbolTable) (Plan, error) {
 // They cost one hit a call, and SSL_read_ex itself has no emulated instruction
 // between its inner call and its return.
 func (b *executable) methodReads(symbols symbolTable) []Site {
-	slot, ok := b.methodSlot(symbols["SSL_read_ex"], 1)
-	table := max(b.returnedAddress(symbols["TLS_client_method"]), b.returnedAddress(symbols["TLS_method"]))
+	slot, ok := b.methodSlot(symbols.named("SSL_read_ex"), 1)
+	table := max(b.returnedAddress(symbols.named("TLS_client_method")), b.returnedAddress(symbols.named("TLS_method")))
 	if !ok || table == 0 || b.conventional {
 		return nil
 	}

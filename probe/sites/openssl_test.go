@@ -84,6 +84,12 @@ func TestConventionalPlanHasOnlyEntriesAndReturns(t *testing.T) {
 	require.False(t, plans[0].Sites[1].Emulated)
 }
 
+func TestLinkedInOpenSSL(t *testing.T) {
+	link := []string{"-Wl,--exclude-libs=ALL", "-Wl,-u,SSL_read", "-Wl,-u,TLS_client_method", system(t, "libssl.a")}
+	requireOneHitReads(t, compile(t, "empty.c", link...))
+	requireRefusal(t, compile(t, "empty.c", append(link, "-s")...), "stripped_openssl")
+}
+
 func TestSystemGnuTLS(t *testing.T) {
 	plan := onlyPlan(t, system(t, "libgnutls.so.30"), GnuTLS)
 	requireEmulated(t, plan, ReadEnter, WriteEnter)

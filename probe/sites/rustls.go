@@ -3,9 +3,9 @@ package sites
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/agentopsd/agentopsd/probe/sites/internal/flow"
-	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
 )
 
 // Parts of names that both of Rust's mangling schemes keep.
@@ -15,7 +15,13 @@ const (
 	rustlsSink   = "PlaintextSink"
 )
 
-var rustlsNames = []string{rustlsTake, rustlsBuffer, rustlsSink}
+// Parts of the name of drop_in_place<CommonState>, in each scheme.
+const (
+	rustlsDropLegacy = "drop_in_place$LT$rustls..common_state..CommonState$GT$"
+	rustlsDropV0     = "6rustls12common_state11CommonStateE"
+)
+
+var rustlsNames = []string{rustlsTake, rustlsBuffer, rustlsSink, rustlsDropLegacy, rustlsDropV0}
 
 // rustls plans rustls 0.23. A connection is the address of its CommonState,
 // which does not keep the client random.
@@ -28,15 +34,16 @@ func (b *executable) rustls(symbols symbolTable) (Plan, error) {
 	plain, plainErr := b.rustlsWrites(symbols.containing(rustlsSink+"5write", rustlsSink+"$GT$5write"), buffers, WriteEnter)
 	vectored, vectoredErr := b.rustlsWrites(symbols.containing(rustlsSink+"14write_v", rustlsSink+"$GT$14write_v"), buffers, WriteVectorEnter)
 	reads, readErr := b.rustlsReads(takes)
-	if err := errors.Join(plainErr, vectoredErr, readErr); err != nil {
+	drops, dropErr := b.rustlsDrops(symbols.containing(rustlsDropLegacy, rustlsDropV0))
+	if err := errors.Join(plainErr, vectoredErr, readErr, dropErr); err != nil {
 		return Plan{}, unsupported(Rustls, err)
 	}
-	return Plan{Library: Rustls, Sites: slices.Concat(plain, vectored, reads)}, nil
+	return Plan{Library: Rustls, Sites: slices.Concat(plain, vectored, reads, drops)}, nil
 }
 
 // rustlsWrites probes the entry of each write(&mut self, data) of PlaintextSink,
 // and the return from its call of buffer_plaintext, which counts what is taken.
-func (b *executable) rustlsWrites(writers, buffers []object.Symbol, role Role) ([]Site, error) {
+func (b *executable) rustlsWrites(writers, buffers symbolTable, role Role) ([]Site, error) {
 	if len(writers) == 0 {
 		return nil, errors.New("PlaintextSink is inlined")
 	}
@@ -66,11 +73,36 @@ func (b *executable) rustlsWrites(writers, buffers []object.Symbol, role Role) (
 	return sites, nil
 }
 
+// rustlsDrops probes the destructor, without which a connection could not be
+// told from the last one that the allocator gave the same address.
+func (b *executable) rustlsDrops(candidates symbolTable) ([]Site, error) {
+	var sites []Site
+	for _, symbol := range candidates {
+		// In the v0 scheme, other generic functions and types end alike.
+		if !strings.Contains(symbol.Name, rustlsDropLegacy) && !strings.Contains(symbol.Name, "13drop_in_placeNt") {
+			continue
+		}
+		f, err := b.analyze(symbol, &b.code.C)
+		if err != nil {
+			return nil, err
+		}
+		site, ok := f.entry(Freed, operands{conn: f.Param(0)})
+		if !ok {
+			return nil, f.errorf("operands are lost")
+		}
+		sites = append(sites, site)
+	}
+	if len(sites) == 0 {
+		return nil, errors.New("CommonState's destructor is inlined")
+	}
+	return sites, nil
+}
+
 // rustlsReads probes take_received_plaintext(&mut self, payload), which every
 // decrypted record passes. Rust fixes no layout, so the function itself must
 // show that payload is a capacity, a pointer and a length: it copies the
 // second and third words to a new vector if they are borrowed.
-func (b *executable) rustlsReads(takes []object.Symbol) ([]Site, error) {
+func (b *executable) rustlsReads(takes symbolTable) ([]Site, error) {
 	var sites []Site
 	for _, symbol := range takes {
 		f, err := b.analyze(symbol, &b.code.C)

@@ -45,6 +45,8 @@ const (
 	Read
 	// WriteVectorEnter: as WriteEnter, for Len {pointer, length} pairs at Buf.
 	WriteVectorEnter
+	// Freed: Conn is no more, and the next one at its address is another.
+	Freed
 )
 
 // Operand locates a 64-bit value: Reg+Offset, then Loads times replaced by

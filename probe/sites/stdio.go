@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/agentopsd/agentopsd/probe/sites/internal/flow"
-	"github.com/agentopsd/agentopsd/probe/sites/internal/object"
 )
 
 // wrapper is a function that makes one system call on (fd, buffer, length).
@@ -49,7 +48,7 @@ func (b *executable) libcStdio() ([]Site, error) {
 	if _, isLibc := b.Exported("__libc_start_main"); !isLibc {
 		return nil, nil
 	}
-	return b.wrapperSites(libcWrappers, &b.code.C, b.Exported)
+	return b.wrapperSites(libcWrappers, &b.code.C, b.exported)
 }
 
 func (b *executable) goStdio() ([]Site, error) {
@@ -57,18 +56,14 @@ func (b *executable) goStdio() ([]Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	symbols := table.lookup(goWrappers[0].name, goWrappers[1].name)
-	return b.wrapperSites(goWrappers, &b.code.Go, func(name string) (object.Symbol, bool) {
-		symbol, ok := symbols[name]
-		return symbol, ok
-	})
+	return b.wrapperSites(goWrappers, &b.code.Go, table.lookup)
 }
 
-func (b *executable) wrapperSites(wrappers []wrapper, abi *flow.ABI, lookup func(string) (object.Symbol, bool)) ([]Site, error) {
+func (b *executable) wrapperSites(wrappers []wrapper, abi *flow.ABI, lookup func(...string) symbolTable) ([]Site, error) {
 	var sites []Site
 	for _, w := range wrappers {
-		symbol, ok := lookup(w.name)
-		if !ok {
+		symbol := lookup(w.name).named(w.name)
+		if symbol.Addr == 0 {
 			continue
 		}
 		f, err := b.analyze(symbol, abi)

@@ -12,7 +12,7 @@ import (
 const smallestTLSCode = 200 << 10
 
 // TLS libraries name their source files in errors, which stripping leaves in
-// place. Each marker begins with a rare byte, to make the search fast.
+// place.
 const (
 	boringSSLMarker = "_lib.cc\x00"
 	openSSLMarker   = "_layer_s3.c\x00"
@@ -31,17 +31,19 @@ func (b *executable) stripped() (Plan, error) {
 		return Plan{}, nil
 	}
 	var unreadable error
-	constants := b.Section(".rodata")
-	for at, which := range b.Search(constants, boringSSLMarker, openSSLMarker, rustlsMarker) {
-		switch which {
-		case 0:
-			if file, ok := b.sourceFile(constants, at, "ssl/ssl"); ok {
-				return b.boringSSL(file)
+	markers := []string{boringSSLMarker, openSSLMarker, rustlsMarker}
+	for _, constants := range b.Sections(".rodata") {
+		for at, which := range b.Search(constants, markers...) {
+			switch markers[which] {
+			case boringSSLMarker:
+				if file, ok := b.sourceFile(constants, at, "ssl/ssl"); ok {
+					return b.boringSSL(file)
+				}
+			case openSSLMarker:
+				unreadable = &UnreadableError{OpenSSL, "stripped_openssl", errNoSymbols}
+			case rustlsMarker:
+				unreadable = &UnreadableError{Rustls, "stripped_rustls", errNoSymbols}
 			}
-		case 1:
-			unreadable = &UnreadableError{OpenSSL, "stripped_openssl", errNoSymbols}
-		default:
-			unreadable = &UnreadableError{Rustls, "stripped_rustls", errNoSymbols}
 		}
 	}
 	return Plan{}, unreadable

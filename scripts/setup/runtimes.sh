@@ -3,5 +3,5 @@
 . "$(dirname "$0")/../lib.sh"
 . "$(dirname "$0")/../lib-runtimes.sh"
 
-apt_install python3-pycurl gcc libc6-dev musl-tools
+apt_install python3-pycurl gcc libc6-dev libssl-dev musl-tools
 bun_install 1.5.0

@@ -46,7 +46,7 @@ type File struct {
 	r        io.ReaderAt
 	err      error
 	budget   int64
-	sections map[string]Region
+	sections map[string][]Region
 	dynamic  map[elf.DynTag]uint64
 	pages    [cachedPages]page
 	window   []byte
@@ -106,16 +106,25 @@ func (f *File) readSections(header *elf.Header64) {
 	}
 	nameTable := region(table[size*int(header.Shstrndx):])
 	names := string(f.ReadAt(nameTable.Offset, int(min(nameTable.Size, maxSectionNames))))
-	f.sections = make(map[string]Region, len(table)/size)
+	f.sections = make(map[string][]Region, len(table)/size)
 	for s := table; len(s) >= size; s = s[size:] {
 		if at := uint64(le.Uint32(s)); at < uint64(len(names)) && elf.SectionType(le.Uint32(s[4:])) != elf.SHT_NOBITS {
-			f.sections[untilNul(names[at:])] = region(s)
+			name := untilNul(names[at:])
+			f.sections[name] = append(f.sections[name], region(s))
 		}
 	}
 }
 
-// Section returns the section of that name, or an empty Region.
-func (f *File) Section(name string) Region { return f.sections[name] }
+// Sections returns the sections of a name. Tools that trim a linked program split them.
+func (f *File) Sections(name string) []Region { return f.sections[name] }
+
+// Section returns the first section of a name, or an empty Region.
+func (f *File) Section(name string) Region {
+	if found := f.sections[name]; len(found) > 0 {
+		return found[0]
+	}
+	return Region{}
+}
 
 // Regions returns the segments that have all these permissions.
 func (f *File) Regions(flags elf.ProgFlag) []Region {

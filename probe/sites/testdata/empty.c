@@ -1,0 +1,1 @@
+// A library of nothing but what the linker is told to add.
