@@ -103,6 +103,7 @@ const (
 	CaptureRoleROLE_WROTE_VECTOR       CaptureRole = 6
 	CaptureRoleROLE_READ               CaptureRole = 7
 	CaptureRoleROLE_WRITE_VECTOR_ENTER CaptureRole = 8
+	CaptureRoleROLE_FREED              CaptureRole = 9
 )
 
 type CaptureSite struct {

@@ -151,6 +151,7 @@ var kernelRoles = map[sites.Role]bpf.CaptureRole{
 	sites.Wrote:            bpf.CaptureRoleROLE_WROTE,
 	sites.WroteVector:      bpf.CaptureRoleROLE_WROTE_VECTOR,
 	sites.WriteVectorEnter: bpf.CaptureRoleROLE_WRITE_VECTOR_ENTER,
+	sites.Freed:            bpf.CaptureRoleROLE_FREED,
 	sites.Read:             bpf.CaptureRoleROLE_READ,
 }
 

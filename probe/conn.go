@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/agentopsd/agentopsd/bpf"
 )
 
@@ -56,12 +54,11 @@ func (t *Tracer) onStream(record *bpf.CaptureStreamRecord) {
 	case s != nil:
 		resumed := s.conn != nil // The kernel had evicted its stream.
 		if resumed {
-			s.conn.key = bpf.CaptureStreamKey{}
 			t.closeConn(s.conn, record.Head.Time)
 		}
 		t.openBound(c, s, TLS, resumed)
 	case len(p.unbound) >= maxUnboundConns:
-		t.muteStream(c.key)
+		t.muteStream(c)
 		t.handler.Dropped("too_many_connections", 1)
 	default:
 		p.unbound[c.key.Object] = c
@@ -154,20 +151,17 @@ func (t *Tracer) onModelTraffic(c *conn) {
 
 // switchOff stops the kernel from copying a useless connection.
 func (t *Tracer) switchOff(c *conn) {
-	key := c.key
-	c.key = bpf.CaptureStreamKey{} // Its entry stays, as the switch.
 	switch s := c.socket; {
 	case c.child != nil:
 		t.dismissChild(c.child)
 	case s == nil:
-		delete(c.process.unbound, key.Object)
-		t.muteStream(key)
+		t.muteStream(c)
 		if c.asClient {
-			t.dismissOneSocket(c.process, key.Token == 0)
+			t.dismissOneSocket(c.process, c.key.Token == 0)
 		}
 	default:
 		if !s.plain {
-			t.muteStream(key)
+			t.muteStream(c)
 		}
 		t.ignoreSocket(s)
 		t.forgetSocket(s)
@@ -176,8 +170,17 @@ func (t *Tracer) switchOff(c *conn) {
 	t.closeConn(c, c.lastData)
 }
 
-func (t *Tracer) muteStream(key bpf.CaptureStreamKey) {
-	_ = t.kernel.Streams.Update(key, bpf.CaptureStream{OffSince: monotonicNow()}, ebpf.UpdateExist) // Unless evicted.
+func (t *Tracer) muteStream(c *conn) {
+	if t.ownsEntry(c) {
+		t.put(t.kernel.Streams, c.key, bpf.CaptureStream{OffSince: monotonicNow()})
+	}
+}
+
+// ownsEntry is false once the kernel's entry is a switch, or is that of a later
+// connection at the same address.
+func (t *Tracer) ownsEntry(c *conn) bool {
+	var entry bpf.CaptureStream
+	return c.key.Pid != 0 && t.kernel.Streams.Lookup(c.key, &entry) == nil && entry.Id == c.id
 }
 
 // closeConn reports whether the connection was still open.
@@ -190,7 +193,7 @@ func (t *Tracer) closeConn(c *conn, at uint64) bool {
 	if c.process.unbound[c.key.Object] == c {
 		delete(c.process.unbound, c.key.Object)
 	}
-	if c.key.Pid != 0 {
+	if t.ownsEntry(c) {
 		remove(t.kernel.Streams, c.key)
 	}
 	c.close(t.clock.wall(max(at, c.lastData)))

@@ -119,6 +119,8 @@ func (t *Tracer) handleRecord(record []byte) {
 	case bpf.RecordClose:
 		if s := t.sockets[head.Id]; s != nil {
 			t.onSocketClosed(s, head.Time, head.Offset)
+		} else if c := t.conns[head.Id]; c != nil {
+			t.closeConn(c, head.Time)
 		}
 	case bpf.RecordBurst:
 		if s := t.sockets[head.Id]; s != nil && s.conn == nil {

@@ -11,7 +11,7 @@ enum record_kind {
 	RECORD_DATA,   // Followed by len bytes. With len 0 it only reports a loss.
 	RECORD_SOCKET, // A socket_record: a handshake or a first plain request.
 	RECORD_STREAM, // A stream_record: precedes the stream's data.
-	RECORD_CLOSE,  // Socket id was closed after sending offset bytes.
+	RECORD_CLOSE,  // Stream id has ended, or socket id, after sending offset bytes.
 	RECORD_BURST,  // Adopted socket id got a reply after sending offset bytes.
 	RECORD_NOT_RPC, // Process id does much I/O, and none of it is JSON on a pipe.
 };
@@ -146,6 +146,7 @@ enum role {
 	ROLE_WROTE_VECTOR,
 	ROLE_READ,
 	ROLE_WRITE_VECTOR_ENTER,
+	ROLE_FREED,
 };
 
 // How a connection object is tied to its socket.

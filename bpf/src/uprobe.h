@@ -264,6 +264,19 @@ static __noinline void wrote_vector(void *registers, struct thread *t, const str
 	capture_vector(t, site, value_of(registers, &site->len));
 }
 
+// Without a token, only this tells a connection from the next at its address.
+static __noinline void freed(void *registers, struct thread *t, const struct site *site)
+{
+	t->key.object = value_of(registers, &site->conn);
+	t->key.token = 0;
+
+	struct stream *stream = bpf_map_lookup_elem(&streams, &t->key);
+
+	if (stream && stream->announced)
+		notify(RECORD_CLOSE, stream->id, 0);
+	bpf_map_delete_elem(&streams, &t->key);
+}
+
 SEC("uprobe.s/site")
 int on_site(void *registers)
 {
@@ -297,6 +310,9 @@ int on_site(void *registers)
 		break;
 	case ROLE_WROTE_VECTOR:
 		wrote_vector(registers, t, site);
+		break;
+	case ROLE_FREED:
+		freed(registers, t, site);
 		break;
 	default:
 		moved_bytes(registers, t, site);
