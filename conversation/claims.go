@@ -23,6 +23,8 @@ const (
 	ceilingMember = "budget_ceiling_usd"
 
 	maxTenantBytes = 128
+	// maxStateBytes is twice the tracestate that W3C requires to be passed on.
+	maxStateBytes = 1024
 	// maxCeiling, in dollars, is far above any budget and fits price.Money.
 	maxCeiling = 1e9
 )
@@ -42,7 +44,7 @@ func readClaims(c *genai.Context, id *workload.Identity) claims {
 	members, _ := baggage.Parse(c.Baggage) // What cannot be parsed claims nothing.
 	for _, tenant := range [...]string{c.Tenant, members.Member(tenantMember).Value()} {
 		if found.tenant == "" && len(tenant) <= maxTenantBytes && !strings.ContainsFunc(tenant, unicode.IsControl) {
-			found.tenant = tenant
+			found.tenant = strings.Clone(tenant)
 		}
 	}
 	if text := members.Member(ceilingMember).Value(); text != "" {
@@ -71,6 +73,13 @@ func (c *claims) payer(id *workload.Identity) string {
 	return id.Tenant
 }
 
+// admits reports whether work with no history of its own may join the thread. It
+// must come from the same tenant's workloads, and need not repeat a claimed tenant.
+func (c *thread) admits(id *workload.Identity, claimed *claims) bool {
+	return c.Workload.Tenant == id.Tenant &&
+		(c.Tenant == claimed.payer(id) || claimed.tenant == "" && id.TrustContext)
+}
+
 // lowerCeiling applies a claimed ceiling, which can never raise an earlier one.
 func (c *Conversation) lowerCeiling(ceiling price.Money) {
 	if ceiling > 0 && (c.BudgetCeiling == 0 || ceiling < c.BudgetCeiling) {
@@ -82,7 +91,10 @@ func remoteParent(c *genai.Context) Span {
 	if c.TraceParent == "" {
 		return Span{}
 	}
-	headers := propagation.MapCarrier{"traceparent": c.TraceParent, "tracestate": c.TraceState}
+	headers := propagation.MapCarrier{"traceparent": c.TraceParent}
+	if len(c.TraceState) <= maxStateBytes {
+		headers["tracestate"] = c.TraceState
+	}
 	remote := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), headers))
 	return Span{TraceID: remote.TraceID(), SpanID: remote.SpanID(), State: remote.TraceState()}
 }

@@ -104,6 +104,36 @@ func TestLateMetadataMovesTheConversation(t *testing.T) {
 	}
 }
 
+func TestTrustThatArrivesDuringACall(t *testing.T) {
+	w := newWorld()
+	a := w.agent(1, "task")
+	a.context.Tenant = "customer"
+	s := a.send()
+	a.id = &workload.Identity{PID: 1, Tenant: "portal", TrustContext: true}
+	s.reply(says("hello")).say("more").step(says("done"))
+	assert.Equal(t, []int{2}, w.finish(t))
+	assert.Equal(t, "customer", w.ended[0].Tenant)
+}
+
+func TestWorkForANamedTenantNeedNotNameItAgain(t *testing.T) {
+	w := newWorld()
+	trusted := func(task, tenant string) *agent {
+		a := w.agent(1, task)
+		a.id.TrustContext, a.context.Tenant = true, tenant
+		return a
+	}
+	trusted("other", "rival").step(asks(toolCall("z", "search", "{theirs}")))
+	a := trusted("plan", "customer").step(asks(toolCall("a", "search", "{ours}"), delegates("b", "find a hotel")))
+	a.callMCP("search", "{ours}")
+	trusted("find a hotel", "rival").step(says("found"))
+	assert.Nil(t, w.last().Conversation.Delegator)
+	trusted("find a hotel", "").step(says("found"))
+	assert.Equal(t, "customer", w.last().Conversation.Tenant)
+	a.run("found", "found").step(says("done"))
+	assert.NotNil(t, w.last().Tools[0].MCP)
+	w.finish(t)
+}
+
 func delegates(id, task string) genai.ToolCall {
 	return toolCall(id, "delegate", `{"role":"researcher","input":{"task":"`+task+`"}}`)
 }

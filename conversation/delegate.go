@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/workload"
 )
 
 const (
@@ -19,9 +20,9 @@ const (
 
 // delegator finds the conversation that started a new one, and the tool call
 // by which it did so if that is known.
-func (t *Tracker) delegator(r *request, tenant string) (*thread, *pendingTool) {
-	named := t.namedParent(&r.call.Context, tenant)
-	if tool := t.toolWithTask(r, tenant, named); tool != nil {
+func (t *Tracker) delegator(r *request, id *workload.Identity) (*thread, *pendingTool) {
+	named := t.namedParent(&r.call.Context, r.claims.payer(id))
+	if tool := t.toolWithTask(r, id, named); tool != nil {
 		return tool.turn.thread, tool
 	}
 	if named == nil {
@@ -45,13 +46,13 @@ func (t *Tracker) namedParent(c *genai.Context, tenant string) *thread {
 
 // toolWithTask returns the running tool that has the request's task as an
 // argument, or nil if tools of several conversations fit equally well.
-func (t *Tracker) toolWithTask(r *request, tenant string, within *thread) (best *pendingTool) {
+func (t *Tracker) toolWithTask(r *request, id *workload.Identity, within *thread) (best *pendingTool) {
 	bestRank, tied := -1, false
-	for tool := range t.tools.lookup(toolKey(tenant, byArgumentText, taskDigest(r.call.Prompt.Task))) {
+	for tool := range t.tools.lookup(toolKey(id.Tenant, byArgumentText, taskDigest(r.call.Prompt.Task))) {
 		u := tool.turn
 		// An agent that passes its own task to a tool did not start its peers.
 		peer := u.first == r.first && u.system == r.system
-		if peer || within != nil && u.thread != within {
+		if peer || !u.thread.admits(id, &r.claims) || within != nil && u.thread != within {
 			continue
 		}
 		rank := 0

@@ -17,7 +17,7 @@ func (t *Tracker) mcpEnded(origin *Origin, call *genai.MCPCall) {
 		Result: call.Result, Error: call.Error, MCP: call,
 	}
 	if call.Method == mcpToolCall {
-		if tool := t.cause(id, claimed.payer(id), call); tool != nil {
+		if tool := t.cause(id, &claimed, call); tool != nil {
 			tool.MCP = call
 			tool.Conversation.lowerCeiling(claimed.ceiling)
 			t.touch(tool.turn.thread)
@@ -33,12 +33,12 @@ func (t *Tracker) mcpEnded(origin *Origin, call *genai.MCPCall) {
 }
 
 // cause finds the tool call that an MCP call carries out.
-func (t *Tracker) cause(id *workload.Identity, tenant string, call *genai.MCPCall) *pendingTool {
+func (t *Tracker) cause(id *workload.Identity, claimed *claims, call *genai.MCPCall) *pendingTool {
 	var best, elsewhere *pendingTool
 	others := 0
-	for tool := range t.tools.lookup(toolKey(tenant, byArguments, call.Arguments.Digest)) {
+	for tool := range t.tools.lookup(toolKey(id.Tenant, byArguments, call.Arguments.Digest)) {
 		switch {
-		case tool.MCP != nil || !tool.mayCause(call):
+		case tool.MCP != nil || !tool.mayCause(call) || !tool.turn.thread.admits(id, claimed):
 		case tool.turn.pid != id.PID:
 			elsewhere = tool
 			others++
@@ -49,7 +49,7 @@ func (t *Tracker) cause(id *workload.Identity, tenant string, call *genai.MCPCal
 	if best != nil {
 		return best
 	}
-	if tool := t.processes[id.PID].onlyCause(call); tool != nil {
+	if tool := t.processes[id.PID].onlyCause(call); tool != nil && tool.turn.thread.admits(id, claimed) {
 		return tool
 	}
 	if others == 1 {
@@ -88,8 +88,9 @@ func (t *Tracker) reclaimMCP(tool *pendingTool) {
 	if tool.MCP != nil {
 		return
 	}
-	for twin := range t.tools.lookup(toolKey(tool.Conversation.Tenant, byArguments, tool.Call.Arguments.Digest)) {
-		if twin.MCP != nil && !twin.done && twin.turn.pid == tool.turn.pid && tool.mayCause(twin.MCP) {
+	for twin := range t.tools.lookup(toolKey(tool.Conversation.Workload.Tenant, byArguments, tool.Call.Arguments.Digest)) {
+		alike := twin.turn.pid == tool.turn.pid && twin.Conversation.Tenant == tool.Conversation.Tenant
+		if alike && twin.MCP != nil && !twin.done && tool.mayCause(twin.MCP) {
 			tool.MCP, twin.MCP = twin.MCP, nil
 			return
 		}

@@ -58,7 +58,7 @@ func (t *Tracker) identify(origin *Origin) *workload.Identity {
 
 // waitingOn returns the process's conversation that is running tools, if there
 // is just one, and its tool, if there is just one of those.
-func (p *process) waitingOn(tenant string) (only *pendingTool, c *thread) {
+func (p *process) waitingOn() (only *pendingTool, c *thread) {
 	if p == nil {
 		return nil, nil
 	}
@@ -68,10 +68,7 @@ func (p *process) waitingOn(tenant string) (only *pendingTool, c *thread) {
 		}
 		only, c = tool, tool.turn.thread
 	}
-	switch {
-	case c == nil || c.Tenant != tenant && !c.namedTenant:
-		return nil, nil
-	case len(p.tools) > 1:
+	if len(p.tools) > 1 {
 		return nil, c
 	}
 	return only, c
@@ -79,7 +76,10 @@ func (p *process) waitingOn(tenant string) (only *pendingTool, c *thread) {
 
 // place positions a retrieval or an MCP call that no model asked for by name.
 func (t *Tracker) place(id *workload.Identity, claimed *claims, end time.Time) (Span, *Conversation) {
-	tool, c := t.processes[id.PID].waitingOn(claimed.payer(id))
+	tool, c := t.processes[id.PID].waitingOn()
+	if c != nil && !c.admits(id, claimed) {
+		tool, c = nil, nil
+	}
 	switch {
 	case claimed.parent.valid() && (c == nil || c.TraceID != claimed.trace()):
 		return claimed.parent.child(), nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/workload"
 )
 
 // A retrieval between two steps waits for the second, within these bounds.
@@ -20,12 +21,19 @@ func (t *Tracker) retrievalEnded(origin *Origin, query *genai.Retrieval) {
 	// With no tool running, only the next request can tell whether the process's
 	// one conversation goes on or the query was made for a new one.
 	p := t.processes[id.PID]
-	if !r.Parent.IsValid() && p != nil && len(p.threads) == 1 && len(p.retrievals) < maxHeldRetrievals {
+	if !r.Parent.IsValid() && p != nil && p.onlyThreadAdmits(id, &claimed) && len(p.retrievals) < maxHeldRetrievals {
 		p.retrievals = append(p.retrievals, r)
 		t.holding[p] = struct{}{}
 		return
 	}
 	t.report(r)
+}
+
+func (p *process) onlyThreadAdmits(id *workload.Identity, claimed *claims) bool {
+	for c := range p.threads {
+		return len(p.threads) == 1 && c.admits(id, claimed)
+	}
+	return false
 }
 
 // releaseRetrievals reports the retrievals that a process holds, as part of c

@@ -134,8 +134,9 @@ func (t *Tracker) begin(origin *Origin, id *workload.Identity, r *request) *thre
 		return c
 	}
 	// A traceparent for another trace overrules what the content suggests.
-	if parent, tool := t.delegator(r, c.Tenant); parent != nil && (!r.claims.parent.valid() || r.claims.trace() == parent.TraceID) {
+	if parent, tool := t.delegator(r, id); parent != nil && (!r.claims.parent.valid() || r.claims.trace() == parent.TraceID) {
 		c.Delegator, c.Span = parent.Conversation, parent.child()
+		c.Tenant, c.namedTenant = parent.Tenant, parent.namedTenant
 		c.lowerCeiling(parent.BudgetCeiling)
 		if tool != nil {
 			c.Span, c.delegation, tool.delegated = tool.adopt(call.Start), tool, true
@@ -161,7 +162,14 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 	}
 
 	step, u, c := f.step, f.turn, f.turn.thread
-	step.Workload = t.identify(origin)
+	if id := t.identify(origin); id != step.Workload {
+		// Metadata that came during the call may be what makes it trusted.
+		if claimed := readClaims(&call.Context, id); claimed.tenant != "" && !c.namedTenant {
+			c.namedTenant = true
+			t.move(c, claimed.tenant)
+		}
+		step.Workload = id
+	}
 	t.refresh(c)
 	step.Cost = t.cost(f)
 	c.inFlight--

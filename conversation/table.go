@@ -68,6 +68,9 @@ type shareOwner struct{ tenant, name string }
 // the order of expiry.
 func (t *Tracker) touch(c *thread) {
 	t.trim(c)
+	if t.bytes > t.config.MaxBytes+t.config.MaxBytes/8 {
+		t.shed(c)
+	}
 	t.unshelve(c)
 	c.bytes = threadBytes
 	for _, u := range c.turns {
@@ -114,6 +117,22 @@ func (t *Tracker) trim(c *thread) {
 		t.forget(c.turns[oldest])
 		c.turns = slices.Delete(c.turns, oldest, oldest+1)
 	}
+}
+
+// shed cuts a thread down to its latest turn and those in flight. It is the last
+// resort when the table is full of conversations that may not be ended.
+func (t *Tracker) shed(c *thread) {
+	newest := c.turns[len(c.turns)-1]
+	c.turns = slices.DeleteFunc(c.turns, func(u *turn) bool {
+		if u == newest || u.inFlight {
+			return false
+		}
+		if !u.closed {
+			t.dropped("table_full", 1)
+		}
+		t.forget(u)
+		return true
+	})
 }
 
 func (t *Tracker) forget(u *turn) {
@@ -194,16 +213,21 @@ func (t *Tracker) end(c *thread) {
 	for _, sink := range t.sinks {
 		sink.ConversationEnded(c.Conversation)
 	}
+	// Its sub-agents still point to it, and must not keep a whole chain alive.
+	c.Delegator, c.delegation, c.turns = nil, nil, nil
 }
 
 // refresh rereads the thread's workload, and moves it to its new tenant if the
 // pod's metadata has arrived since.
 func (t *Tracker) refresh(c *thread) {
 	c.Workload = c.identity()
-	if c.namedTenant || c.Tenant == c.Workload.Tenant {
-		return
+	if !c.namedTenant && c.Tenant != c.Workload.Tenant {
+		t.move(c, c.Workload.Tenant)
 	}
-	c.Tenant = c.Workload.Tenant
+}
+
+func (t *Tracker) move(c *thread, tenant string) {
+	c.Tenant = tenant
 	if t.sessions[c.scope] == c {
 		delete(t.sessions, c.scope)
 	}

@@ -72,6 +72,23 @@ func TestOneConversationIsBounded(t *testing.T) {
 	assert.Equal(t, []int{1000}, w.finish(t))
 }
 
+func TestCallInFlightCannotPinAGrowingConversation(t *testing.T) {
+	const limit = 256 << 10
+	w := newWorld(func(c *Config) { c.MaxBytes = limit })
+	inSession := func(task string) *agent {
+		a := w.agent(1, task)
+		a.context.SessionID = "one"
+		return a
+	}
+	pin := inSession("never answered").send()
+	for n := range 200 {
+		inSession(fmt.Sprint("task ", n)).step(says(strings.Repeat("x", 10_000)))
+		require.Less(t, w.bytes, limit*5/4)
+	}
+	pin.fail()
+	assert.Equal(t, []int{201}, w.finish(t))
+}
+
 func liveHeap() int {
 	runtime.GC()
 	var stats runtime.MemStats

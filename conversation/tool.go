@@ -48,9 +48,9 @@ func toolKey(tenant string, kind uint64, digest genai.Digest) key {
 
 func (t *Tracker) fileTool(tool *pendingTool) {
 	c := tool.turn.thread
-	tool.entries = append(tool.entries, t.tools.add(toolKey(c.Tenant, byArguments, tool.Call.Arguments.Digest), tool))
+	tool.entries = append(tool.entries, t.tools.add(toolKey(c.Workload.Tenant, byArguments, tool.Call.Arguments.Digest), tool))
 	for text := range delegableTexts(tool.Call.Arguments) {
-		tool.entries = append(tool.entries, t.tools.add(toolKey(c.Tenant, byArgumentText, text), tool))
+		tool.entries = append(tool.entries, t.tools.add(toolKey(c.Workload.Tenant, byArgumentText, text), tool))
 	}
 	tool.process = c.process
 	if tool.process.tools == nil {

@@ -84,7 +84,7 @@ func (t *Tracker) Sink(origin Origin) genai.Sink { return &connection{t, origin}
 
 // Tick ends the conversations that have been idle for too long.
 func (t *Tracker) Tick(now time.Time) {
-	t.now = latest(t.now, now)
+	t.now = now
 	t.expire()
 	t.expireRetrievals()
 	t.expireArrivals()

@@ -127,6 +127,9 @@ func (u *turn) size() int {
 	size := turnBytes + len(u.entries)*entryBytes + cap(u.text.Sample)
 	for _, tool := range u.tools {
 		size += toolBytes + len(tool.entries)*entryBytes + cap(tool.Call.Arguments.Sample)
+		if m := tool.MCP; m != nil {
+			size += toolBytes + cap(m.Arguments.Sample) + cap(m.Result.Sample) + len(m.Context.Baggage) + len(m.Context.TraceState)
+		}
 	}
 	return size
 }
