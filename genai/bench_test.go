@@ -15,8 +15,7 @@ import (
 	"github.com/agentopsd/agentopsd/genai"
 )
 
-// The baseline decodes into structs with only the members that a meter needs,
-// which is the fastest use of encoding/json.
+// These have only the members that a meter needs, which is the fastest use of encoding/json.
 type (
 	chatBaseline struct {
 		Model    string
@@ -95,23 +94,33 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// compare reports the CPU time of both, garbage collection included, and their ratio.
-func compare(b *testing.B, size int, ours, baseline func()) {
-	b.SetBytes(int64(size))
-	b.ReportAllocs()
-	start := cpuTime()
+// compare reports CPU time, garbage collection included, and how many times as
+// much encoding/json takes for the same documents. The three take turns, so that
+// a busy machine slows them alike.
+func compare(b *testing.B, documents [][]byte, ours func(), intoStruct func([]byte)) {
+	each := func(decode func([]byte)) func() {
+		return func() {
+			for _, document := range documents {
+				decode(document)
+			}
+		}
+	}
+	size := len(documents) * len(documents[0])
+	batch := max(1, 8<<20/size)
+	var spent [3]time.Duration
 	for b.Loop() {
-		ours()
+		for i, decode := range []func(){ours, each(intoStruct), each(unmarshal[any])} {
+			start := cpuTime()
+			for range batch {
+				decode()
+			}
+			spent[i] += cpuTime() - start
+		}
 	}
-	spent, rounds := float64(cpuTime()-start)/float64(b.N), max(b.N/3, 1)
-	start = cpuTime()
-	for range rounds {
-		baseline()
-	}
-	baselineSpent := float64(cpuTime()-start) / float64(rounds)
-	b.ReportMetric(spent, "cpu-ns/op")
-	b.ReportMetric(baselineSpent, "encoding/json-cpu-ns/op")
-	b.ReportMetric(baselineSpent/spent, "times-faster")
+	b.ReportMetric(float64(spent[0])/float64(b.N*batch), "ns/op")
+	b.ReportMetric(float64(size*b.N*batch)/1e6/spent[0].Seconds(), "MB/s")
+	b.ReportMetric(float64(spent[1])/float64(spent[0]), "x-json-struct")
+	b.ReportMetric(float64(spent[2])/float64(spent[0]), "x-json-any")
 }
 
 // observe runs a whole exchange through every decoder that wants it.
@@ -146,7 +155,7 @@ func BenchmarkPrompt(b *testing.B) {
 		for _, kilobytes := range []int{1, 10, 100, 1000} {
 			body := agentHistory(kilobytes*1000, api.name == "anthropic")
 			b.Run(fmt.Sprintf("%s/%dKB", api.name, kilobytes), func(b *testing.B) {
-				compare(b, len(body), func() { observe(opener, request, body, nil) }, func() { api.baseline(body) })
+				compare(b, [][]byte{body}, func() { observe(opener, request, body, nil) }, api.baseline)
 			})
 		}
 	}
@@ -179,11 +188,7 @@ func BenchmarkStream(b *testing.B) {
 		request := &exchange.Request{Method: http.MethodPost, Host: "localhost", Path: api.path}
 		events := append(slices.Repeat([][]byte{[]byte(api.event)}, 999), []byte(api.last))
 		b.Run(api.name+"/1000events", func(b *testing.B) {
-			compare(b, len(events)*len(api.event), func() { observe(opener, request, []byte(chatHello), events) }, func() {
-				for _, event := range events {
-					api.baseline(event)
-				}
-			})
+			compare(b, events, func() { observe(opener, request, []byte(chatHello), events) }, api.baseline)
 		})
 	}
 }

@@ -110,6 +110,9 @@ const maxName = 256
 
 // wireString makes a string from the wire safe to keep: bounded, valid UTF-8.
 func wireString(p []byte) string {
+	if len(p) == 0 {
+		return ""
+	}
 	return safeString(string(p[:min(len(p), maxName)]))
 }
 

@@ -103,10 +103,10 @@ func (t *turn) toolResults() []ToolResult {
 	for i := range t.results {
 		r, out := &t.results[i], &results[i]
 		*out = ToolResult{CallID: wireString(r.id), Name: wireString(r.name), Content: r.content, IsError: r.isError}
-		out.Content.Sample = append([]byte(nil), r.content.Sample...)
+		out.Content.Sample = cloneSample(r.content.Sample)
 		if call := t.claimCall(r); call != nil {
 			out.Call = &ToolCall{ID: out.CallID, Name: out.Name, Arguments: call.content}
-			out.Call.Arguments.Sample = append([]byte(nil), call.content.Sample...)
+			out.Call.Arguments.Sample = cloneSample(call.content.Sample)
 			setName(&out.Call.ID, call.id)
 			setName(&out.Call.Name, call.name)
 		}
@@ -128,3 +128,6 @@ func (t *turn) claimCall(result *turnEntry) *turnEntry {
 	t.calls[i].claimed = true
 	return &t.calls[i]
 }
+
+// cloneSample gives nil for no bytes, so that nothing points into the arena.
+func cloneSample(sample []byte) []byte { return append([]byte(nil), sample...) }

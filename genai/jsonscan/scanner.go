@@ -237,8 +237,20 @@ func (s *Scanner[T]) beginString(p []byte) int {
 	switch {
 	case n != nil && n.Text != nil:
 		s.open(KindString)
-		s.step = inText
-		return 0
+		end := indexSpecial(p)
+		if end == len(p) || p[end] != '"' {
+			s.step = inText
+			if end < plainRun {
+				return 0
+			}
+			n.Text(s.state, p[:end])
+			return end
+		}
+		if end > 0 {
+			n.Text(s.state, p[:end])
+		}
+		s.close(KindString)
+		return end + 1
 	case n != nil && n.Short != nil:
 		s.open(KindString)
 		end := indexSpecial(p)

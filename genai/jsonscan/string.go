@@ -11,6 +11,8 @@ import (
 const (
 	maxEscape   = len(`\ud83d\ude00`)
 	scratchSize = 4096
+	// plainRun is the length from which text without escapes is passed on in place.
+	plainRun = 512
 )
 
 // Decoded text is gathered in a buffer that is borrowed for one piece, so that
@@ -36,7 +38,7 @@ func (d *stringDecoder) next(p []byte) (piece []byte, used int, closed bool) {
 		return p, plain, false
 	case p[plain] == '"':
 		return p[:plain], plain + 1, true
-	case plain >= scratchSize/8:
+	case plain >= plainRun:
 		return p[:plain], plain, false
 	}
 	return d.unescape(p)
