@@ -3,16 +3,12 @@ package probe
 import (
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"github.com/agentopsd/agentopsd/bpf"
 )
-
-// A library can still hand over buffered plaintext after its socket is closed.
-const closeLinger = 500 * time.Millisecond
 
 // socket is a TCP connection that may carry model calls.
 type socket struct {
@@ -131,19 +127,8 @@ func (t *Tracer) ignoreSocket(s *socket) {
 func (t *Tracer) onSocketClosed(s *socket, at, sent uint64) {
 	t.checkUnread(s, sent)
 	t.forgetSocket(s)
-	c := s.conn
-	if c == nil {
-		return
-	}
-	end := func() {
-		if t.closeConn(c, at) && c.interest != Model {
-			t.strike(s, 1)
-		}
-	}
-	if s.plain {
-		end()
-	} else {
-		t.after(closeLinger, func() { t.afterRecords(end) })
+	if c := s.conn; c != nil && t.closeConn(c, at) && c.interest != Model {
+		t.strike(s, 1)
 	}
 }
 
