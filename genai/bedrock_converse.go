@@ -72,6 +72,7 @@ var (
 		"cacheWriteInputTokens":     extraCacheWrite,
 		"cacheWriteInputTokenCount": extraCacheWrite,
 	}), scan.Object(eventFields{
+		"outputTokens": lastCount,
 		"cacheDetails": labelledCounts("ttl", "inputTokens", map[string]count{"1h": longCacheWrite}),
 	}))
 

@@ -27,6 +27,8 @@ type Call struct {
 
 	Start      time.Time // First byte of the request.
 	FirstChunk time.Time // First streamed event with output; zero if none.
+	LastChunk  time.Time // Last such event.
+	Chunks     int       // How many there were.
 	End        time.Time
 
 	Context Context

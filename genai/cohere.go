@@ -119,13 +119,13 @@ func endCohereV1Request(p *prompt) {
 var (
 	// cohereUsage takes what is billed. Cohere's other view, "tokens", includes
 	// a preamble that is free; its cached and reasoning counts belong to that view.
-	cohereUsage = countsAt(map[string]count{
+	cohereUsage = scan.Merge(scan.Object(eventFields{"billed_units.output_tokens": lastCount}), countsAt(map[string]count{
 		"billed_units.input_tokens":  inputCount,
 		"billed_units.output_tokens": outputCount,
 		"billed_units.search_units":  searchUnitCount,
 		"tokens.reasoning_tokens":    reasoningCount,
 		"cached_tokens":              cacheReadCount,
-	})
+	}))
 
 	cohereV1Calls = scan.Array(asKind(partCall, cohereV1Call[*event]()))
 	cohereContent = scan.Object(eventFields{

@@ -162,9 +162,11 @@ var (
 	replyID      = scan.Short(func(e *event, id []byte) { store(&e.id, id) })
 	replyModel   = scan.Short(func(e *event, name []byte) { store(&e.model, name) })
 	finishReason = scan.Short((*event).finish)
-	position     = scan.Int(func(e *event, n int64) { e.position = max(n, 0) })
-	replyText    = blockText[*event]()
-	thoughtText  = scan.Text((*event).writeThought)
+	// lastCount is a count that only the last event of a stream has.
+	lastCount   = scan.Int(func(e *event, _ int64) { e.last = true })
+	position    = scan.Int(func(e *event, n int64) { e.position = max(n, 0) })
+	replyText   = blockText[*event]()
+	thoughtText = scan.Text((*event).writeThought)
 
 	// vectors passes over embeddings or scores, noting that there were some.
 	vectors = scan.Raw(func(e *event, _ []byte) { e.vectors, e.recognised = true, true })

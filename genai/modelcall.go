@@ -77,8 +77,11 @@ func (m *modelCall) start() {
 }
 
 func (m *modelCall) apply(e *event, at time.Time) {
-	if e.hasOutput && m.streamed && m.call.FirstChunk.IsZero() {
-		m.call.FirstChunk = at
+	if c := m.call; e.hasOutput && m.streamed {
+		if c.Chunks++; c.Chunks == 1 {
+			c.FirstChunk = at
+		}
+		c.LastChunk = at
 	}
 	m.reply.apply(e, m.call)
 }

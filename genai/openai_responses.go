@@ -154,7 +154,7 @@ var (
 			e.fail(nil)
 			fallthrough
 		case "completed", "incomplete", "cancelled", "requires_action", "requires_continuation", "budget_exceeded":
-			e.finished, e.last = true, true
+			e.finished = true
 			store(&e.status, status)
 		}
 	})
@@ -213,6 +213,7 @@ const (
 
 // resolve settles the members of a Responses event whose meaning depends on others.
 func (e *event) resolve() {
+	e.last = e.last || len(e.status) > 0 && e.counts.hasTokens()
 	switch {
 	case e.failure != "":
 		e.fail(e.detail)

@@ -1,6 +1,7 @@
 package genai_test
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"testing"
@@ -61,6 +62,23 @@ func TestHowAStreamEnds(t *testing.T) {
 	}
 }
 
+func TestACallEndsWithItsReplyNotWithItsTransport(t *testing.T) {
+	for _, sample := range recording.Samples() {
+		// These streams have no closing event, and usage may follow the finish reason.
+		if slices.Contains([]string{"gemini stream", "usage inside a message", "error inside a 200 stream"}, sample.Name) {
+			continue
+		}
+		l, row := newCallLog(), sample.Row(recording.Style{})
+		conn := l.connect()
+		conn.Data(tlsparse.Sent, epoch, requestBytes(&row))
+		conn.Data(tlsparse.Received, epoch, bytes.Replace(responseBytes(&row), []byte("Content-Length"), []byte("X-Length"), 1))
+		require.Len(t, l.ended, 1, sample.Name)
+		conn.Gap(tlsparse.Received, epoch, 10)
+		conn.Close(epoch.Add(time.Second))
+		assert.Equal(t, decodeSample(t, sample), l.only(t), sample.Name)
+	}
+}
+
 func TestACallWithNoAnswerHasNoUsage(t *testing.T) {
 	call := newCallLog().post(chatPath, chatHello).end(exchange.ErrClosed).only(t)
 	assert.Equal(t, genai.Usage{Source: genai.Missing}, call.Usage)
@@ -78,6 +96,7 @@ func TestABedrockExceptionFailsTheCall(t *testing.T) {
 func TestTheFirstChunkIsTheFirstOutput(t *testing.T) {
 	call := newCallLog().post(chatPath, chatHello).stream(chatRole, chatWord, chatWord, chatStop).end(nil).only(t)
 	assert.Equal(t, 3*time.Millisecond, call.FirstChunk.Sub(call.Start))
+	assert.Equal(t, []any{2, 4 * time.Millisecond}, []any{call.Chunks, call.LastChunk.Sub(call.Start)})
 	assert.Equal(t, 5*time.Millisecond, call.End.Sub(call.Start))
 }
 

@@ -11,52 +11,6 @@ import (
 	scan "github.com/agentopsd/agentopsd/genai/jsonscan"
 )
 
-// openModelCall is the decoder of every model API.
-func openModelCall(o *opener, request *exchange.Request) exchange.Observer {
-	switch {
-	case request.Inbound, request.Protocol == exchange.Stdio, request.Protocol == exchange.NATS:
-		return nil
-	case request.Protocol == exchange.WebSocket:
-		return openSocket(o, request)
-	case request.Headless:
-		return &suspectedCall{httpCall: newHTTPCall(o, request, headless(), route{})}
-	}
-	if parked := o.background.polledBy(request); parked != nil {
-		h := newHTTPCall(o, request, parked.api, route{})
-		h.polls = true
-		return h
-	}
-	if request.Method != http.MethodPost {
-		return nil
-	}
-	switch a, r := findAPI(request.Path); {
-	case a == nil:
-		return nil
-	case r.common:
-		return &suspectedCall{httpCall: newHTTPCall(o, request, a, r)}
-	default:
-		return newHTTPCall(o, request, a, r)
-	}
-}
-
-// suspectedCall is an exchange whose path does not prove it to be a model call.
-// It outlives its httpCall, which goes back to a pool at the end.
-type suspectedCall struct {
-	*httpCall
-	recognized bool
-}
-
-func (s *suspectedCall) Recognized() bool {
-	return s.recognized || s.httpCall != nil && s.isCall()
-}
-
-func (s *suspectedCall) End(at time.Time, err error) {
-	s.conclude(at, err)
-	s.recognized = s.isCall()
-	s.release()
-	s.httpCall = nil
-}
-
 // httpCall observes an exchange that is one request and its reply.
 type httpCall struct {
 	modelCall
@@ -72,6 +26,7 @@ type httpCall struct {
 	hasRequest bool
 	background bool
 	polls      bool // It asks about a background call, and is none itself.
+	concluded  bool // It has been reported, and what follows is ignored.
 	reading    bool // A document of the reply is open.
 }
 
@@ -86,7 +41,7 @@ func newHTTPCall(o *opener, request *exchange.Request, a *api, r route) *httpCal
 	h.reset(o, newCall(request, a))
 	h.call.Prompt.Stream = r.stream
 	h.api, h.route, h.headless, h.identified = a, r, request.Headless, false
-	h.hasRequest, h.background, h.polls, h.reading = false, false, false, false
+	h.hasRequest, h.background, h.polls, h.reading, h.concluded = false, false, false, false, false
 	return h
 }
 
@@ -102,6 +57,9 @@ func (h *httpCall) Response(_ time.Time, status int, header http.Header) {
 }
 
 func (h *httpCall) Begin(side exchange.Side, at time.Time, name string) {
+	if h.concluded {
+		return
+	}
 	if side == exchange.Client {
 		if !h.hasRequest && !h.polls {
 			h.hasRequest = true
@@ -129,7 +87,7 @@ func (h *httpCall) Write(side exchange.Side, at time.Time, p []byte) {
 	default:
 		return
 	}
-	if h.due(len(p)) && !h.allows(h.opener.Decoder, h.footprint()) {
+	if !h.concluded && h.due(len(p)) && !h.allows(h.opener.Decoder, h.footprint()) {
 		h.Lost(side, at, exchange.ErrLimit)
 		h.event.parts, h.reply.calls = nil, nil
 	}
@@ -144,6 +102,9 @@ func (h *httpCall) footprint() int {
 }
 
 func (h *httpCall) deliver(e *event) {
+	if h.concluded {
+		return
+	}
 	if e.api != nil && !h.identified {
 		h.identified = true
 		h.call.identify(e.api)
@@ -155,6 +116,17 @@ func (h *httpCall) deliver(e *event) {
 	}
 	h.streamed = h.streamed || h.reply.events > 0
 	h.apply(e, h.now)
+	if h.isAnswered() {
+		h.conclude(h.now, nil)
+	}
+}
+
+// isAnswered reports whether the reply is complete by its own content. A client
+// acts on it at once, and its next request can come before the transport's end.
+func (h *httpCall) isAnswered() bool {
+	r := &h.reply
+	wholeBody := !h.streamed && !h.headless && !h.call.Gap && (r.finished || r.vectors || r.unfinished || r.failure != "")
+	return wholeBody || h.call.Status >= 300 || r.last && (r.closing || !r.counts.hasTokens())
 }
 
 func (h *httpCall) Finish(side exchange.Side, _ time.Time) {
@@ -213,6 +185,7 @@ func (h *httpCall) endRequest(err error) {
 
 func (h *httpCall) Lost(side exchange.Side, _ time.Time, err error) {
 	switch {
+	case h.concluded:
 	case side == exchange.Server:
 		h.loseEvent()
 	case h.prompt != nil:
@@ -243,6 +216,10 @@ func (h *httpCall) End(at time.Time, err error) {
 }
 
 func (h *httpCall) conclude(at time.Time, err error) {
+	if h.concluded {
+		return
+	}
+	h.concluded = true
 	if h.prompt != nil {
 		h.endRequest(scan.ErrTruncated)
 	}
