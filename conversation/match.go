@@ -58,22 +58,22 @@ func (t *Tracker) match(r *request) (*turn, relation) {
 	// faithfully, that is a branch and not some other agent's next step.
 	sibling := t.nearest(r, byStem, r.stem, nil)
 	switch {
-	case sibling != nil && marked && sibling.request == r.request:
-		return sibling, retries // The client gave up on an attempt that did not fail on the wire.
+	case sibling != nil && sibling.request == r.request && (marked || sibling.inFlight && previous == nil):
+		return sibling, retries // The client gave up on an attempt that has not been seen to fail.
 	case sibling != nil && (previous == nil || sibling.faithful):
 		return sibling, branches
 	case previous != nil:
 		return previous, continues
 	}
-	if u := t.overtaken(r); u != nil {
+	if u := t.firstAttempt(r); u != nil {
 		return u, retries
 	}
 	return t.ancestor(r)
 }
 
-// overtaken returns the first call of a conversation that the request says it
+// firstAttempt returns the first call of a conversation that the request says it
 // retries, although its connection has not been seen to close.
-func (t *Tracker) overtaken(r *request) (only *turn) {
+func (t *Tracker) firstAttempt(r *request) (only *turn) {
 	if r.call.Context.Attempt == 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (r *request) prefers(open, failed *turn) bool {
 }
 
 // predecessor returns the open turn that the request continues, and whether the
-// request names or echoes that turn's reply.
+// request names or echoes that turn's reply, as far as the reply is known.
 func (t *Tracker) predecessor(r *request) (best *turn, echoed bool) {
 	if id := r.call.Prompt.PreviousResponseID; id != "" {
 		best = t.nearest(r, byResponseID, hashText(id), func(u *turn) bool { return u.answer.ids == r.echo.ids })
@@ -127,14 +127,22 @@ func (t *Tracker) predecessor(r *request) (best *turn, echoed bool) {
 		return best, true
 	}
 	bestScore := 0
-	for _, k := range [...][2]uint64{{byToolCallID, r.echoID}, {byAnswer, r.echo.content}, {byHistory, r.before.digest}} {
+	for _, k := range [...][2]uint64{
+		{byToolCallID, r.echoID}, {byAnswer, r.echo.content}, {byHistory, r.before.digest}, {byLastMessage, uint64(r.before.tail[0])},
+	} {
 		for u := range t.turnsBy(r, k[0], k[1]) {
 			if score := r.likeness(u, k[0] == byToolCallID); score > bestScore {
 				best, bestScore = u, score
 			}
 		}
 	}
-	return best, best != nil && r.echoes(best) && (r.keepsStartOf(best) || r.before.overlap(&best.sent) > 0)
+	switch {
+	case best == nil:
+		return nil, false
+	case best.inFlight:
+		return best, r.call.Context.Attempt == 0
+	}
+	return best, r.echoes(best) && (r.keepsStartOf(best) || r.before.overlap(&best.sent) > 0)
 }
 
 // summarised returns the turn whose reply is quoted by a request with no
@@ -171,11 +179,19 @@ func (r *request) likeness(u *turn, sameIDs bool) int {
 		// they are never seen to begin.
 		windowed = u.thread.rooted && r.keepsStartOf(u)
 	)
-	if !sameHistory && (!sameIDs || u.reusedIDs) && !((sameAnswer || sameIDs) && (overlap > 0 || windowed)) {
+	switch {
+	case sameHistory, sameIDs && !u.reusedIDs:
+	case (sameAnswer || sameIDs) && (overlap > 0 || windowed):
+	case u.inFlight && u.thread.rooted && u.pid == r.pid && (overlap > 1 || overlap > 0 && sameFirst):
+		// The client has the whole reply, but its stream has not been seen to end.
+	default:
 		return 0
 	}
 	score := 1
-	for _, evidence := range [...]bool{sameIDs, sameAnswer, sameHistory, sameFirst, r.system == u.system} {
+	// A reply that is not known yet is better evidence than one that differs.
+	fits := sameAnswer || sameIDs || u.inFlight
+	strongestFirst := [...]bool{fits && sameHistory, fits && sameFirst, sameIDs, sameAnswer, fits, sameHistory, sameFirst, r.system == u.system}
+	for _, evidence := range strongestFirst {
 		score <<= 1
 		if evidence {
 			score++

@@ -17,7 +17,9 @@ import (
 type crowd struct {
 	sameTask, sameIDs, sameArguments, sameResults bool
 	ownSystem, textual, failures                  bool
-	keepFirst, window                             int
+	// lateEnds reports each call's end only after the agent's next request.
+	lateEnds          bool
+	keepFirst, window int
 }
 
 // play runs 200 agents of six steps in random order, and returns the
@@ -34,6 +36,7 @@ func (c crowd) play(w *world, random *rand.Rand) []map[*Conversation]bool {
 		*agent
 		n, done int
 		flying  *sent
+		end     func()
 	}
 	seen := make([]map[*Conversation]bool, agents)
 	var players []*player
@@ -51,16 +54,25 @@ func (c crowd) play(w *world, random *rand.Rand) []map[*Conversation]bool {
 		case flying == nil:
 			p.flying = new(p.send())
 			seen[p.n][w.last().Conversation] = true
+			if p.end != nil {
+				p.end()
+			}
 			continue
 		case c.failures && random.IntN(5) == 0:
 			flying.fail().context.Attempt += p.n % 2 // Half of them retry with no header.
 			continue
 		}
 		arguments, result := own(c.sameArguments, "look", p.n, p.done), own(c.sameResults, "found", p.n, p.done)
+		reply := asks(toolCall(own(c.sameIDs, "call", p.n, p.done), "search", arguments))
 		if c.textual {
-			flying.reply(says(arguments)).say(result)
+			reply = says(arguments)
+			flying.hear(reply).say(result)
 		} else {
-			flying.reply(asks(toolCall(own(c.sameIDs, "call", p.n, p.done), "search", arguments))).run(result)
+			flying.hear(reply).run(result)
+		}
+		if p.end = func() { flying.end(reply) }; !c.lateEnds || p.n%2 == 0 || p.done == steps-1 {
+			p.end()
+			p.end = nil
 		}
 		if c.window > 0 {
 			p.keep(c.keepFirst, c.window)
@@ -75,22 +87,25 @@ func (c crowd) play(w *world, random *rand.Rand) []map[*Conversation]bool {
 
 func TestInterleavedAgentsAreNeitherMergedNorSplit(t *testing.T) {
 	for name, c := range map[string]crowd{
-		"same system prompt":         {},
-		"same task":                  {sameTask: true},
-		"same replies":               {sameIDs: true, sameArguments: true, sameResults: true},
-		"only the ids differ":        {sameTask: true, sameArguments: true, sameResults: true},
-		"only the arguments differ":  {sameTask: true, sameIDs: true, sameResults: true},
-		"only the system differs":    {sameTask: true, sameIDs: true, sameArguments: true, sameResults: true, ownSystem: true},
-		"text, same task":            {textual: true, sameTask: true, sameResults: true},
-		"text, same replies":         {textual: true, sameArguments: true, sameResults: true},
-		"retries":                    {failures: true, sameIDs: true},
-		"window":                     {window: 4, sameTask: true},
-		"window of one step":         {window: 2, sameIDs: true},
-		"window of a loop":           {keepFirst: 1, window: 4, sameIDs: true, sameArguments: true, sameResults: true},
-		"window of a loop, retries":  {keepFirst: 1, window: 2, sameIDs: true, sameArguments: true, sameResults: true, failures: true},
-		"window of a text loop":      {keepFirst: 1, window: 2, textual: true, sameArguments: true, sameResults: true},
-		"window without the task":    {window: 3, textual: true},
-		"window, only results match": {keepFirst: 1, window: 4, sameTask: true, sameIDs: true, sameResults: true},
+		"same system prompt":          {},
+		"same task":                   {sameTask: true},
+		"same replies":                {sameIDs: true, sameArguments: true, sameResults: true},
+		"only the ids differ":         {sameTask: true, sameArguments: true, sameResults: true},
+		"only the arguments differ":   {sameTask: true, sameIDs: true, sameResults: true},
+		"only the system differs":     {sameTask: true, sameIDs: true, sameArguments: true, sameResults: true, ownSystem: true},
+		"text, same task":             {textual: true, sameTask: true, sameResults: true},
+		"text, same replies":          {textual: true, sameArguments: true, sameResults: true},
+		"late ends":                   {lateEnds: true, sameIDs: true, sameArguments: true},
+		"late ends, window":           {lateEnds: true, keepFirst: 1, window: 4, sameResults: true},
+		"late ends, window of a loop": {lateEnds: true, keepFirst: 1, window: 4, sameIDs: true, sameArguments: true, sameResults: true},
+		"retries":                     {failures: true, sameIDs: true},
+		"window":                      {window: 4, sameTask: true},
+		"window of one step":          {window: 2, sameIDs: true},
+		"window of a loop":            {keepFirst: 1, window: 4, sameIDs: true, sameArguments: true, sameResults: true},
+		"window of a loop, retries":   {keepFirst: 1, window: 2, sameIDs: true, sameArguments: true, sameResults: true, failures: true},
+		"window of a text loop":       {keepFirst: 1, window: 2, textual: true, sameArguments: true, sameResults: true},
+		"window without the task":     {window: 3, textual: true},
+		"window, only results match":  {keepFirst: 1, window: 4, sameTask: true, sameIDs: true, sameResults: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld()
@@ -109,7 +124,7 @@ func TestInterleavedAgentsAreNeitherMergedNorSplit(t *testing.T) {
 func TestIdenticalAgentsKeepTheirNumber(t *testing.T) {
 	for seed := range uint64(8) {
 		w := newWorld()
-		c := crowd{sameTask: true, sameIDs: true, sameArguments: true, sameResults: true, textual: seed&1 != 0, failures: seed&2 != 0}
+		c := crowd{sameTask: true, sameIDs: true, sameArguments: true, sameResults: true, textual: seed&1 != 0, failures: seed&2 != 0, lateEnds: seed&6 == 4}
 		c.play(w, rand.New(rand.NewPCG(seed, 3)))
 		assert.Equal(t, slices.Repeat([]int{6}, 200), w.finish(t), "seed %d", seed)
 	}
@@ -229,6 +244,15 @@ func TestMarkedRetryOvertakesTheCloseOfTheFirstCall(t *testing.T) {
 	first.fail()
 	assert.Equal(t, []int{1}, w.finish(t))
 	assert.Empty(t, w.ended[0].Error)
+}
+
+func TestUndeclaredRetryOvertakesTheCloseOfALaterCall(t *testing.T) {
+	w := newWorld()
+	a := w.agent(1, "task").step(says("well?")).say("go on")
+	broken, retry := a.send(), a.send()
+	broken.fail()
+	retry.reply(says("done")).say("thanks").step(says("bye"))
+	assert.Equal(t, []int{3}, w.finish(t))
 }
 
 func TestFailedOneShotIsNotRetriedByALookalike(t *testing.T) {

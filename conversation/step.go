@@ -74,7 +74,10 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 		step.Number, step.Retry = earlier.number, true
 		u.follows, u.faithful = earlier.follows, earlier.faithful
 		u.doubtful = earlier.doubtful || r.call.Context.Attempt == 0
-		t.forget(earlier)
+		// An attempt in flight may be a parallel sample, whose reply is still used.
+		if earlier.overtaken = true; !earlier.inFlight || earlier.number == 1 {
+			t.forget(earlier)
+		}
 	case continues:
 		u.follows, u.faithful, c.rooted = earlier.exchange(), r.echoes(earlier), true
 		step.Tools, step.PreviousText = t.finishTools(earlier, step), earlier.text
@@ -180,7 +183,9 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 	}
 	if !u.closed {
 		u.record(step)
-		t.file(u)
+		if t.file(u); u.failed && u.overtaken {
+			t.forget(u)
+		}
 	}
 	t.touch(c)
 	for _, sink := range t.sinks {

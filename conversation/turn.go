@@ -18,6 +18,7 @@ const (
 	byResponseID
 	byFailedRequest
 	byFirstRequest
+	byLastMessage
 	byStem
 	bySummary
 )
@@ -46,9 +47,11 @@ type turn struct {
 	// doubtful marks a retry that the client did not declare, which may rather
 	// be the call of an identical agent.
 	doubtful bool
-	inFlight bool
-	failed   bool
-	closed   bool
+	// overtaken is set when the same request came again while it was in flight.
+	overtaken bool
+	inFlight  bool
+	failed    bool
+	closed    bool
 
 	end        time.Time
 	answer     answer
@@ -83,6 +86,9 @@ func (t *Tracker) file(u *turn) {
 		return
 	}
 	add(byHistory, u.sent.digest)
+	if u.inFlight {
+		add(byLastMessage, uint64(u.sent.tail[0]))
+	}
 	add(byResponseID, u.responseID)
 	if u.answer != (answer{}) {
 		add(byExactEcho, exactEcho(&u.sent, u.system, u.answer))

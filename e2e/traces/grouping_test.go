@@ -1,7 +1,9 @@
 package traces
 
 import (
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strconv"
 	"strings"
@@ -147,4 +149,23 @@ func TestIdleConversationEndsWhileTheDaemonRuns(t *testing.T) {
 	assert.Equal(t, call.End, agents[0].End, "the wait is no part of it")
 	assert.Equal(t, call.Attrs.String(keyConversation), agents[0].Attrs.String(keyConversation))
 	assert.Zero(t, daemon.Metrics().Sum("agentopsd_conversations_open"))
+}
+
+// Such a reply ends only when its connection closes, which capture learns late.
+func TestRepliesWithNoLength(t *testing.T) {
+	provider := harness.Provider(t, mockprovider.Options{HTTP1Only: true})
+	provider.Handle("POST /old/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		http.StripPrefix("/old", provider).ServeHTTP(reply, r)
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if assert.NoError(t, err) {
+			defer conn.Close()
+			fmt.Fprintf(conn, "HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n%s", reply.Body)
+		}
+	})
+	argv := append([]string{"env", "OPENAI_BASE_URL=" + provider.URL + "/old/v1"}, harness.PlainAgent(t, "script=healthy", "script=healthy")...)
+	spans := harness.Run(t, harness.Options{Provider: provider}, argv...).Spans()
+	harness.RequireExact(t, provider, spans)
+	assert.Len(t, spans.Operation("invoke_agent").With(keySteps, 4), 2)
+	assert.Len(t, spans.Operation("execute_tool"), 6)
 }
