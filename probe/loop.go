@@ -17,8 +17,7 @@ const (
 	leasePeriod = 3 * tickInterval
 	// While records keep coming the ring is polled, which spares the observed
 	// program the cost of waking this one.
-	pollInterval = 20 * time.Millisecond
-	pollPeriod   = 200 * time.Millisecond
+	pollInterval = 100 * time.Millisecond
 	pollBacklog  = 512 << 10
 	drainLimit   = 5 * time.Second
 )
@@ -50,7 +49,7 @@ func (t *Tracer) Run(ctx context.Context) error {
 		if busy {
 			lastRecord = t.now
 		}
-		if err := t.sleep(t.now-lastRecord < uint64(pollPeriod)); err != nil {
+		if err := t.sleep(t.now-lastRecord < uint64(pollInterval)); err != nil {
 			return err
 		}
 	}
@@ -95,9 +94,12 @@ func (t *Tracer) sleep(polling bool) error {
 	return t.poller.wait(timeout)
 }
 
-// after runs f once the delay has passed.
+// after runs f once the delay has passed, or up to a tick sooner if it is long.
 func (t *Tracer) after(delay time.Duration, f func()) {
 	at := t.now + uint64(delay)
+	if delay >= tickInterval { // Slow timers share one wake-up.
+		at -= at % uint64(tickInterval)
+	}
 	i, _ := slices.BinarySearchFunc(t.timers, at+1, func(timer timer, at uint64) int { return cmp.Compare(timer.at, at) })
 	t.timers = slices.Insert(t.timers, i, timer{at, f})
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // An agent starts its MCP servers before it dials anything, and no cgroup hook
-// sees an exec. So a small scope's own process list is polled: quickly for a
-// while after it changes, and otherwise with the tick.
+// sees an exec. So a small scope's own process list is polled: quickly after a
+// process has come, then ever more slowly.
 const (
-	memberPollInterval = 25 * time.Millisecond
-	memberPollPeriod   = 5 * time.Second
+	memberPollInterval = 40 * time.Millisecond
+	memberPollBackoff  = 8 // The interval is the time since the last change over this.
 	memberSettleTime   = 2 * time.Second
 	maxPolledMembers   = 128
 )
@@ -36,11 +36,8 @@ func (t *Tracer) watchMembers() {
 			t.considerServer(pid, memberPollInterval)
 		}
 	}
-	if t.now-t.members.changed < uint64(memberPollPeriod) {
-		t.after(memberPollInterval, t.watchMembers)
-	} else {
-		t.after(tickInterval, t.watchMembers)
-	}
+	calm := time.Duration(t.now - t.members.changed)
+	t.after(min(max(memberPollInterval, calm/memberPollBackoff), tickInterval), t.watchMembers)
 }
 
 // considerServer has the parent of a new process inspected, if it is in scope

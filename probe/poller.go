@@ -4,16 +4,21 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // poller is where the capture goroutine sleeps: until the ring wakes it, a
-// watched process exits, or another goroutine posts work.
+// watched process exits, or another goroutine posts work. It sleeps in the Go
+// runtime's own poller, since a blocking system call keeps the runtime busy.
 type poller struct {
 	epoll, wake int
+	file        *os.File // Owns epoll.
+	waiter      syscall.RawConn
 	onExit      map[int32]func() // By pidfd.
 	events      [64]unix.EpollEvent
 
@@ -23,13 +28,16 @@ type poller struct {
 }
 
 func newPoller(ring int) (*poller, error) {
-	p := &poller{wake: -1, onExit: map[int32]func(){}}
-	var err error
-	if p.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
-		p.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("create a poller: %w", err)
 	}
-	if err == nil {
-		err = errors.Join(p.add(ring), p.add(p.wake))
+	p := &poller{epoll: epoll, onExit: map[int32]func(){}}
+	pollable := unix.SetNonblock(epoll, true)
+	p.file = os.NewFile(uintptr(epoll), "epoll")
+	p.waiter, _ = p.file.SyscallConn() // Fails only for a nil file.
+	if p.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
+		err = errors.Join(pollable, p.add(ring), p.add(p.wake))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("create a poller: %w", err), p.Close())
@@ -70,10 +78,16 @@ func (p *poller) post(f func()) {
 }
 
 func (p *poller) wait(timeout time.Duration) error {
-	n, err := unix.EpollWait(p.epoll, p.events[:], int((timeout + time.Millisecond - 1).Milliseconds()))
-	if errors.Is(err, unix.EINTR) {
-		return nil
-	} else if err != nil {
+	var n int
+	poll := func(uintptr) bool {
+		n, _ = unix.EpollWait(p.epoll, p.events[:], 0) // It does not wait, so it is not interrupted.
+		n = max(n, 0)
+		return n > 0
+	}
+	if timeout <= 0 {
+		poll(0)
+	} else if err := errors.Join(p.file.SetReadDeadline(time.Now().Add(timeout)), p.waiter.Read(poll)); err != nil &&
+		!errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("wait for events: %w", err)
 	}
 	for _, event := range p.events[:n] {
@@ -98,5 +112,5 @@ func (p *poller) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	return errors.Join(unix.Close(p.wake), unix.Close(p.epoll))
+	return errors.Join(unix.Close(p.wake), p.file.Close())
 }
