@@ -149,7 +149,7 @@ spec:
             capabilities:
               drop: [ALL]
               add:
-                - SYS_ADMIN # Load BPF programs, and attach uprobes on kernels before 6.6.
+                - SYS_ADMIN # Load BPF programs, and attach uprobes through perf events.
                 - NET_ADMIN # Attach socket programs to the pods' cgroup.
                 - SYS_PTRACE # Read a process's /proc entries, and borrow a socket to release or cut it.
                 - DAC_READ_SEARCH # Do so for processes of other users.

@@ -7,6 +7,7 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -200,11 +201,12 @@ func (s *scenario) uninstall(t *testing.T) {
 	await(t, "the BPF programs to go", func() bool { return len(daemonPrograms(t)) == 0 })
 	s.requireNoFailedCall(t)
 
-	left, err := filepath.Glob("/var/lib/agentopsd/*")
-	require.NoError(t, err)
-	for _, file := range left {
-		assert.Contains(t, filepath.Base(file), "ledger", "only the ledger stays on the node")
-	}
+	require.NoError(t, filepath.WalkDir("/var/lib/agentopsd", func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			assert.Contains(t, file, "ledger", "only the ledger stays on the node")
+		}
+		return err
+	}))
 }
 
 // daemonPrograms lists the guest's BPF programs, but for runc's device filters.

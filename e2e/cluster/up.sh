@@ -67,7 +67,8 @@ await() {
 }
 api() { curl -fsk -H 'Authorization: Bearer admin' "https://10.96.0.1$1"; }
 
-start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
+start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
+	--heartbeat-interval 1000 --election-timeout 5000
 start containerd
 await test -S /run/containerd/containerd.sock
 for archive; do ctr -n k8s.io images import "$archive" >/dev/null; done
@@ -76,8 +77,10 @@ start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=10.96.0
 	--advertise-address=10.0.0.1 --service-cluster-ip-range=10.96.0.0/24 \
 	--tls-cert-file=cert.pem --tls-private-key-file=key.pem --token-auth-file=tokens.csv --authorization-mode=RBAC \
 	--service-account-issuer=guest --service-account-key-file=public.pem --service-account-signing-key-file=key.pem \
-	--kubelet-preferred-address-types=InternalIP --enable-priority-and-fairness=false --disable-admission-plugins=TaintNodesByCondition
+	--kubelet-preferred-address-types=InternalIP \
+	--watch-cache=false --feature-gates=SizeBasedListCostEstimate=false --enable-priority-and-fairness=false --disable-admission-plugins=TaintNodesByCondition
 await api /readyz
+echo "API server up after ${SECONDS}s"
 
 client=(--kubeconfig ~/.kube/config --leader-elect=false --secure-port=0)
 start kube-controller-manager "${client[@]}" --root-ca-file=cert.pem \

@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-const kernelArguments = "console=ttyS0 root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1 mitigations=off cryptomgr.notests"
+const kernelArguments = "console=ttyS0 root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable"
 
 // machine is the guest's hardware.
 type machine struct {
@@ -36,6 +36,8 @@ func (m machine) boot(ctx context.Context, scratch, archive string) (int, error)
 	args := []string{
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-accel", "tcg", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", "1", "-m", strconv.Itoa(m.memoryMiB),
+		// The guest's clock counts instructions, so a busy host cannot make it miss a deadline.
+		"-icount", "shift=0",
 		"-kernel", kernel, "-append", kernelArguments,
 		"-serial", "file:" + consoleFile, "-serial", "file:" + statusFile,
 		"-chardev", "stdio,id=stdio", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=stdio",

@@ -25,8 +25,8 @@ secrets:
 # The node's directory for the ledger. It outlives the pod and the release.
 dataDir: /var/lib/agentopsd
 
-# The kernels before 6.6 attach uprobes through perf events, which takes SYS_ADMIN.
-# Set this to false if every node runs 6.6 or later.
+# Older kernels attach uprobes through perf events, which takes SYS_ADMIN.
+# Set this to false if every node runs 6.12 or later.
 oldKernels: true
 
 resources:

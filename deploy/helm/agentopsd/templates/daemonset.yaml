@@ -92,7 +92,7 @@ spec:
               drop: [ALL]
               add:
                 {{- if .Values.oldKernels }}
-                - SYS_ADMIN # Load BPF programs, and attach uprobes on kernels before 6.6.
+                - SYS_ADMIN # Load BPF programs, and attach uprobes through perf events.
                 {{- else }}
                 - BPF # Load BPF programs.
                 - PERFMON # Attach uprobes.
