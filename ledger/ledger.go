@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/agentopsd/agentopsd/internal/outage"
+	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/store"
 	"github.com/agentopsd/agentopsd/quota"
 )
@@ -49,7 +50,7 @@ func Open(ctx context.Context, options Options) (*Ledger, error) {
 	}
 	l := &Ledger{
 		options: options, store: s,
-		queue: queue{filled: make(chan struct{}, 1), overflow: func() { options.Dropped("queue_full", 1) }},
+		queue: queue{filled: pace.NewBell(), overflow: func() { options.Dropped("queue_full", 1) }},
 		disk: outage.Watch{
 			Logger: options.Logger,
 			Down:   "cannot write the ledger; rows wait in memory, and capture and the guard go on",

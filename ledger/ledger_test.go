@@ -26,6 +26,7 @@ import (
 	"github.com/agentopsd/agentopsd/guard"
 	"github.com/agentopsd/agentopsd/internal/harness"
 	"github.com/agentopsd/agentopsd/internal/ledgertest"
+	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/report"
 	"github.com/agentopsd/agentopsd/ledger/store"
 	"github.com/agentopsd/agentopsd/price"
@@ -183,7 +184,7 @@ func TestABlockedFileBoundsMemoryAndCountsDrops(t *testing.T) {
 }
 
 func TestAFailedBatchIsKeptInOrder(t *testing.T) {
-	q := queue{filled: make(chan struct{}, 1)}
+	q := queue{filled: pace.NewBell()}
 	add := func(step int64) {
 		q.add(0, func(b *store.Batch) { b.Tools = append(b.Tools, store.Tool{Event: store.Event{Step: step}}) })
 	}
@@ -267,7 +268,7 @@ func TestConfigNamesTheKey(t *testing.T) {
 
 // BenchmarkStepEnded is what the capture goroutine pays for a call.
 func BenchmarkStepEnded(b *testing.B) {
-	l, step := &Ledger{queue: queue{filled: make(chan struct{}, 1)}}, newStep()
+	l, step := &Ledger{queue: queue{filled: pace.NewBell()}}, newStep()
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
 		if l.StepEnded(step); i%100 == 0 {

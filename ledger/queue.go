@@ -3,6 +3,7 @@ package ledger
 import (
 	"sync"
 
+	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/store"
 )
 
@@ -16,8 +17,7 @@ const (
 
 // queue holds rows from the capture goroutine until they are written.
 type queue struct {
-	// filled has a value when a row has come since the last receive.
-	filled   chan struct{}
+	filled   pace.Bell
 	overflow func()
 
 	mu      sync.Mutex
@@ -48,11 +48,7 @@ func (q *queue) add(textBytes int, put func(*store.Batch)) {
 	last.bytes += size
 	q.bytes += size
 	q.mu.Unlock()
-
-	select {
-	case q.filled <- struct{}{}:
-	default:
-	}
+	q.filled.Ring()
 }
 
 // drain writes the batches that are there now, oldest first, and keeps from the first that fails.

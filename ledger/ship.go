@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/agentopsd/agentopsd/internal/outage"
+	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/clickhouse"
 	"github.com/agentopsd/agentopsd/ledger/store"
 )
@@ -18,6 +19,8 @@ const (
 	shipmentRows  = 5000
 	maxRetryDelay = 30 * time.Second
 	maxRetryAfter = 5 * time.Minute
+	// idleCheck is how often a quiet process looks for calls that another left behind.
+	idleCheck = time.Minute
 	// finishTimeout is how long shipping may delay an exit.
 	finishTimeout = 3 * time.Second
 )
@@ -29,6 +32,7 @@ type shipper struct {
 	config  ClickHouseConfig
 	logger  *slog.Logger
 	server  outage.Watch
+	written pace.Bell
 	waiting atomic.Int64
 }
 
@@ -39,7 +43,7 @@ func newShipper(s *store.Store, options Options) (*shipper, error) {
 	}
 	logger := options.Logger.With("clickhouse", client.Host())
 	return &shipper{
-		store: s, client: client, config: options.Config.ClickHouse, logger: logger,
+		store: s, client: client, config: options.Config.ClickHouse, logger: logger, written: pace.NewBell(),
 		server: outage.Watch{
 			Logger: logger,
 			Down:   "cannot ship to ClickHouse; calls wait in the local ledger",
@@ -52,26 +56,25 @@ func (s *shipper) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
 	retry.InitialInterval, retry.MaxInterval = s.config.Interval, max(maxRetryDelay, s.config.Interval)
 	for {
-		delay := s.config.Interval
-		switch err := s.ship(ctx); {
-		case ctx.Err() != nil:
+		err := s.ship(ctx)
+		if ctx.Err() != nil {
 			return
+		}
+		soonest, latest := s.config.Interval, time.Duration(0)
+		switch {
 		case errors.Is(err, store.ErrShipping):
 		case err != nil:
 			s.server.Observe(err)
-			delay = retry.NextBackOff()
+			soonest = retry.NextBackOff()
 			if refusal, ok := errors.AsType[*clickhouse.Refusal](err); ok {
-				delay = max(delay, min(refusal.RetryAfter, maxRetryAfter))
+				soonest = max(soonest, min(refusal.RetryAfter, maxRetryAfter))
 			}
 		default:
 			s.server.Observe(nil)
 			retry.Reset()
+			latest = idleCheck
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay):
-		}
+		s.written.Wait(ctx, soonest, latest)
 	}
 }
 

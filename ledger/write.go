@@ -39,6 +39,9 @@ func (l *Ledger) write(ctx context.Context) {
 				continue
 			}
 			filled = l.queue.filled
+			if l.shipper != nil {
+				l.shipper.written.Ring()
+			}
 			if unpruned += rows; unpruned >= pruneRows {
 				pruneDue.Reset(0)
 			}

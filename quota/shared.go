@@ -8,12 +8,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/agentopsd/agentopsd/internal/outage"
+	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/price"
 )
 
 const (
-	// idleInterval is how often a node with no calls asks Redis about the others.
-	idleInterval = 2 * time.Second
+	// idleIntervals is how much less often a node with no calls asks Redis about the others.
+	idleIntervals = 40
 	// edgeTimeout bounds the exchanges that start and exit wait for.
 	edgeTimeout     = time.Second
 	exchangeTimeout = 5 * time.Second
@@ -35,7 +36,7 @@ type Shared struct {
 	fleet    *fleet // Nil without Redis.
 	redis    outage.Watch
 
-	used    chan struct{}
+	used    pace.Bell
 	stop    context.CancelFunc
 	stopped chan struct{}
 }
@@ -44,7 +45,7 @@ type Shared struct {
 func Open(ctx context.Context, options Options) (*Shared, error) {
 	s := &Shared{
 		Memory: NewMemory(), history: options.History, interval: options.Config.Redis.Interval,
-		used: make(chan struct{}, 1), stopped: make(chan struct{}),
+		used: pace.NewBell(), stopped: make(chan struct{}),
 	}
 	s.readSpend(ctx)
 	if options.Config.Redis.URL != "" {
@@ -71,13 +72,13 @@ func Open(ctx context.Context, options Options) (*Shared, error) {
 // AddSpend implements Meter.
 func (s *Shared) AddSpend(tenant string, at time.Time, amount price.Money) {
 	s.Memory.AddSpend(tenant, at, amount)
-	s.wake()
+	s.used.Ring()
 }
 
 // AddRate implements Meter.
 func (s *Shared) AddRate(class string, at time.Time, used Rate) {
 	s.Memory.AddRate(class, at, used)
-	s.wake()
+	s.used.Ring()
 }
 
 // Err says why Redis cannot be used now, if it cannot.
@@ -112,31 +113,19 @@ func (s *Shared) Close(ctx context.Context) error {
 	return err
 }
 
-func (s *Shared) wake() {
-	select {
-	case s.used <- struct{}{}:
-	default:
-	}
-}
-
 func (s *Shared) run(ctx context.Context) {
 	defer close(s.stopped)
+	idle := time.Hour
+	if s.fleet != nil {
+		idle = idleIntervals * s.interval
+	}
 	for {
-		select {
-		case <-ctx.Done():
+		used := s.used.Wait(ctx, s.interval, idle)
+		if ctx.Err() != nil {
 			return
-		case <-time.After(s.interval):
 		}
-		var idle <-chan time.Time
-		if s.fleet != nil {
-			idle = time.After(idleInterval - s.interval)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.used:
+		if used {
 			s.readSpend(ctx)
-		case <-idle:
 		}
 		if s.fleet != nil {
 			s.exchange(context.WithoutCancel(ctx), exchangeTimeout)

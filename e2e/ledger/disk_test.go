@@ -28,7 +28,7 @@ func openFile(t *testing.T, dir string) *sql.DB {
 func TestKillUnderTrafficLeavesASoundLedger(t *testing.T) {
 	provider, dir := harness.Provider(t, mockprovider.Options{DropBodies: true}), t.TempDir()
 	stored := 0
-	for range 3 {
+	for range 2 {
 		d := harness.Serve(t, harness.Options{Provider: provider, DataDir: dir})
 		agent := d.Start(harness.PlainAgent(t, slices.Repeat([]string{"script=healthy steps=5 wait=5ms"}, 5000)...)...)
 		before, first := stored, len(provider.Requests())

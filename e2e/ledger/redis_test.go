@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -97,6 +98,7 @@ func TestABudgetHoldsAcrossRestartsWhateverRedisDoes(t *testing.T) {
 	assert.Contains(t, down.Stderr.String(), "Redis is unavailable")
 
 	// An empty Redis learns the day's spend from this node, and tells a new one.
+	options.Config = strings.Replace(options.Config, "url:", "interval: 20ms, url:", 1)
 	d := harness.Serve(t, options)
 	assert.Contains(t, d.CLI("status"), "what this node last knew")
 	redis.Start()
