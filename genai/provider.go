@@ -1,6 +1,8 @@
 package genai
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/agentopsd/agentopsd/exchange"
@@ -53,6 +55,13 @@ var providerDomains = map[string]string{
 	"minimaxi.com":                      "minimax",
 	"z.ai":                              "zai",
 	"bigmodel.cn":                       "zhipuai",
+}
+
+// Providers returns every value that Call.Provider can have, in order.
+func Providers() []string {
+	names := slices.AppendSeq([]string{providerBedrock, providerVertex}, maps.Values(providerDomains))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // providerOf names the provider by the host, then by the path, and failing

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/agentopsd/agentopsd/genai"
 )
 
 // Config is the "prices" section of the configuration.
@@ -68,18 +70,28 @@ func (o *Override) validate() error {
 		return errors.New("model: is missing")
 	case strings.Contains(strings.TrimSuffix(strings.TrimSpace(o.Model), "*"), "*"):
 		return errors.New("model: * can only be at the end")
+	case !isName(o.Model):
+		return fmt.Errorf("model: %+q has characters that no model's name has", o.Model)
+	case o.Provider != "" && !slices.Contains(genai.Providers(), strings.ToLower(o.Provider)):
+		return fmt.Errorf("provider: %q is not one of %s", o.Provider, strings.Join(genai.Providers(), ", "))
 	case o.Input == nil:
 		return errors.New("input: is missing; write 0 if it is free")
 	case o.Output == nil:
 		return errors.New("output: is missing; write 0 if it is free")
-	case strings.ContainsAny(o.Host, "/") || strings.Count(o.Host, ":") == 1:
-		return fmt.Errorf("host: %q must have no scheme, port or path", o.Host)
+	case !isName(o.Host) || strings.Contains(o.Host, "/") || strings.Count(o.Host, ":") == 1:
+		return fmt.Errorf("host: %q must be a host name with no scheme, port or path", o.Host)
 	case o.LongContext != nil && o.LongContext.Above <= 0:
 		return errors.New("long_context.above: must be a positive number of input tokens")
 	case !slices.Contains([]string{"", tierFrontier, tierStandard, tierEconomy}, strings.ToLower(o.Tier)):
 		return fmt.Errorf("tier: %q is not frontier, standard or economy", o.Tier)
 	}
 	return nil
+}
+
+// isName catches what pasting from a document leaves in a name, which would
+// then match nothing.
+func isName(name string) bool {
+	return !strings.HasSuffix(name, ".") && !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 func (o *Override) matches(q query, keys []string) bool {

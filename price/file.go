@@ -49,10 +49,15 @@ type matcher struct {
 	And        []*matcher     `json:"and"`
 }
 
+func (m *matcher) isEmpty() bool {
+	return m == nil || slices.ContainsFunc(slices.Concat(m.Or, m.And), (*matcher).isEmpty) ||
+		m.Equals+m.StartsWith+m.EndsWith+m.Contains == "" && m.Regex == nil && len(m.Or)+len(m.And) == 0
+}
+
 // matches takes a name in lower case.
 func (m *matcher) matches(name string) bool {
 	test := func(part string, has func(string, string) bool) bool {
-		return part != "" && has(name, strings.ToLower(part))
+		return part != "" && has(name, strings.ToLower(strings.TrimSpace(part)))
 	}
 	return m != nil && (test(m.Equals, strings.EqualFold) || test(m.StartsWith, strings.HasPrefix) ||
 		test(m.EndsWith, strings.HasSuffix) || test(m.Contains, strings.Contains) ||
@@ -147,8 +152,8 @@ type fileTariff struct {
 }
 
 func (m *fileModel) compile() (err error) {
-	if m.Match == nil || m.Prices == nil {
-		return errors.New(`"match" and "prices" are both needed`)
+	if m.Match.isEmpty() || m.Prices == nil {
+		return errors.New(`"match" and "prices" are both needed, and no rule may be empty`)
 	}
 	tariffs := make([]fileTariff, 1)
 	if bytes.HasPrefix(m.Prices, []byte("[")) {
@@ -201,7 +206,7 @@ func (ft *fileTariff) compile() (t tariff, err error) {
 	c := ft.Constraint
 	if c.StartDate != "" {
 		if t.from, err = time.Parse(time.DateOnly, c.StartDate); err != nil {
-			return t, err
+			return t, fmt.Errorf("start_date %q is not of the form 2026-08-21", c.StartDate)
 		}
 	}
 	if c.StartTime != "" || c.EndTime != "" {
@@ -226,8 +231,8 @@ func fileSteps(of item, value json.RawMessage) ([]step, error) {
 	if bytes.HasPrefix(value, []byte("{")) {
 		target = &tiered
 	}
-	if err := json.Unmarshal(value, target); err != nil || string(value) == "null" {
-		return nil, err
+	if err := json.Unmarshal(value, target); err != nil {
+		return nil, fmt.Errorf("%.80s is neither a number nor a base with tiers that start at whole numbers", bytes.Join(bytes.Fields(value), nil))
 	}
 	var steps []step
 	for _, t := range append(tiered.Tiers, tier{-1, tiered.Base}) {

@@ -62,14 +62,15 @@ func TestBadPriceFilesNameTheCause(t *testing.T) {
 		return fmt.Sprintf(`[{"id":"p","models":[{"id":"m","match":{"equals":"m"},"prices":%s}]}]`, prices)
 	}
 	for content, want := range map[string]string{
-		"[\n{,}]":                    "line 2",
-		`{"gpt-4o": {}}`:             "not a genai-prices list",
-		`[]`:                         "lists no models",
-		`[{"models":[{}]}]`:          `"match" and "prices"`,
-		model(`[]`):                  `"prices" is empty`,
-		model(`{"input": 1}`):        `model "m": unknown price "input"`,
-		model(`{"input_mtok": -1}`):  `input_mtok: "-1" is not a number of dollars`,
-		model(`[{"constraint":{}}]`): `"prices" is missing`,
+		"[\n{,}]":                     "line 2",
+		`{"gpt-4o": {}}`:              "not a genai-prices list",
+		`[]`:                          "lists no models",
+		`[{"models":[{}]}]`:           `"match" and "prices"`,
+		model(`{"input_mtok": null}`): "is not a number of dollars",
+		model(`[]`):                   `"prices" is empty`,
+		model(`{"input": 1}`):         `model "m": unknown price "input"`,
+		model(`{"input_mtok": -1}`):   `input_mtok: "-1" is not a number of dollars`,
+		model(`[{"constraint":{}}]`):  `"prices" is missing`,
 	} {
 		_, err := tryTable(fileConfig(t, content))
 		assert.ErrorContains(t, err, want)

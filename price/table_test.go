@@ -201,6 +201,8 @@ func TestBadOverridesNameTheCause(t *testing.T) {
 	for override, want := range map[string]string{
 		`{input: 1, output: 1}`:                             "overrides[0].model: is missing",
 		`{model: "a*b", input: 1, output: 1}`:               "* can only be at the end",
+		`{model: m, provider: azure}`:                       `"azure" is not one of anthropic, aws.bedrock`,
+		`{model: ｇpt-4o}`:                                   "characters that no model",
 		`{model: m, input: 1}`:                              "overrides[0].output: is missing",
 		`{model: m, input: -1, output: 1}`:                  `"-1" is not a number of dollars`,
 		`{model: m, input: "2,50", output: 1}`:              `"2,50" is not a number of dollars`,
