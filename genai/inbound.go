@@ -56,7 +56,9 @@ func openInbound(o *opener, request *exchange.Request) exchange.Observer {
 		isForm: strings.HasPrefix(firstHeader(request.Header, "Content-Type"), "application/x-www-form-urlencoded"),
 	}
 	if request.Method == http.MethodGet {
-		i.addValues(request.RawQuery)
+		if i.addValues(request.RawQuery); !hasWords(i.found.Longest) {
+			i.found.Longest = nil // It may be a credential.
+		}
 		i.report()
 	}
 	return i
@@ -79,13 +81,17 @@ func (i *inboundObserver) endText() {
 			i.found.Texts = slices.Delete(i.found.Texts, maxInboundTexts/2, maxInboundTexts/2+1)
 		}
 		i.found.Texts = append(i.found.Texts, i.text.digest())
-		if size >= minInboundLongest && size > i.longestSize {
-			i.longestSize = size
-			i.found.Longest = append(i.found.Longest[:0], i.text.kept[:min(size, maxInboundLongest)]...)
+		start := i.text.kept[:min(size, maxInboundLongest)]
+		words, hadWords := hasWords(start), hasWords(i.found.Longest)
+		if size >= minInboundLongest && ((words && !hadWords) || (words == hadWords && size > i.longestSize)) {
+			i.longestSize, i.found.Longest = size, append(i.found.Longest[:0], start...)
 		}
 	}
 	i.text.reset()
 }
+
+// hasWords tells a task from an id, a key or an attachment.
+func hasWords(text []byte) bool { return bytes.IndexByte(text, ' ') >= 0 }
 
 func (i *inboundObserver) report() {
 	if found := i.found; len(found.Texts) > 0 {

@@ -53,3 +53,12 @@ func TestInboundKeepsBothEndsOfALongBody(t *testing.T) {
 	assert.Subset(t, found.Texts, []Digest{DigestOf(long), DigestOf("message 999")})
 	assert.Len(t, found.Longest, maxInboundLongest)
 }
+
+func TestInboundPrefersWordsToKeys(t *testing.T) {
+	const key = "0123456789abcdef0123456789abcdef"
+	r := newToolRig()
+	r.send(r.open(openInbound, inboundRequest("POST", "", "")), exchange.Client, `["`+key+`","where is my order?","`+key+`"]`)
+	r.open(openInbound, inboundRequest("GET", "key="+key, ""))
+	assert.Equal(t, "where is my order?", string(r.inbound[0].Longest))
+	assert.Nil(t, r.inbound[1].Longest)
+}

@@ -57,7 +57,7 @@ type Inbound struct {
 	// Texts are the digests of the body's longer strings, or of the whole body
 	// if it is not JSON. A prompt that holds one of them proves the link.
 	Texts []Digest
-	// Longest is the start of the longest of them, for a prompt that quotes it
-	// among other text. It is as private as Content.Sample.
+	// Longest is the start of the longest of them, preferring words to ids, for
+	// a prompt that quotes it among other text. It is as private as Content.Sample.
 	Longest []byte
 }

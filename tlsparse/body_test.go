@@ -114,11 +114,15 @@ func TestCompressedRequestEndsWithItsLastByte(t *testing.T) {
 
 func TestBrokenCompressionIsReported(t *testing.T) {
 	for coding := range compressors {
-		whole := compressed(coding, `["`+prose(5, 5000)+`"]`)
-		for _, body := range []string{whole[:len(whole)/2], "\xff\xff not compressed"} {
-			r := newRig(t, Options{}).play(ask1, received(ok(body, "Content-Encoding: "+coding)), ask2, answer2)
-			assert.Equal(t, []string{replied("lost") + " malformed data: malformed_compression", second}, r.close(), coding)
-		}
+		r := newRig(t, Options{}).play(ask1, received(ok("\xff\xff not compressed", "Content-Encoding: "+coding)), ask2, answer2)
+		assert.Equal(t, []string{replied("lost") + " malformed data: malformed_compression", second}, r.close(), coding)
+	}
+}
+
+func TestCompressedStreamNeedNotBeClosed(t *testing.T) {
+	for coding := range compressors {
+		flushed := compress(coding, "data: 1\n\n")[0]
+		requireAnySplit(t, Options{}, []step{ask1, received(ok(flushed, "Content-Encoding: "+coding))}, replied("1"))
 	}
 }
 

@@ -54,9 +54,11 @@ func (c *Conn) open(request *exchange.Request) *call {
 }
 
 func (x *call) provedUseful() {
-	c := x.conn
-	c.everOpened, c.skippedCalls, c.skippedBytes = true, 0, 0
-	c.wanted = c.wanted || !x.inbound
+	if x.inbound {
+		x.conn.traced = true
+	} else {
+		x.conn.wanted = true
+	}
 }
 
 func (x *call) live() bool { return x != nil && x.observer != nil }

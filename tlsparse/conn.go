@@ -71,10 +71,10 @@ type Conn struct {
 	credit   int       // Work that it has earned and not yet spent.
 
 	wanted       bool
-	everOpened   bool
-	untraced     bool // It received a request without a traceparent.
+	traced       bool // It received a request with a traceparent.
+	untraced     bool // It received one without.
 	openCalls    int
-	skippedCalls int // Since the last exchange that was of use.
+	skippedCalls int
 	skippedBytes uint64
 }
 
@@ -98,7 +98,7 @@ var eventOfJSON = []byte("data: {")
 // Data parses the next bytes of one direction. It neither keeps nor changes p.
 func (c *Conn) Data(dir Direction, at time.Time, p []byte) Interest {
 	size := uint64(len(p))
-	if c.options.Midstream && !c.everOpened && bytes.Contains(p, eventOfJSON) {
+	if c.options.Midstream && !c.wanted && bytes.Contains(p, eventOfJSON) {
 		size /= joinedStreamPatience
 	}
 	c.advance(at, size)
@@ -131,10 +131,11 @@ func (c *Conn) Interest() Interest {
 		return Wanted
 	case c.openCalls > 0:
 		return Undecided
-	case c.protocol == nil,
-		c.untraced && !c.everOpened,
-		c.skippedCalls >= uselessAfterCalls,
-		c.skippedBytes >= uselessAfterBytes:
+	case c.protocol == nil:
+		return Useless
+	case c.traced:
+		return Undecided
+	case c.untraced, c.skippedCalls >= uselessAfterCalls, c.skippedBytes >= uselessAfterBytes:
 		return Useless
 	}
 	return Undecided

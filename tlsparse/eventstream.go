@@ -3,13 +3,16 @@ package tlsparse
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/crc32"
 
 	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 )
 
 const (
-	eventLengthSize = 4
-	minEventFrame   = 16 // The prelude and both checksums.
+	eventLengthSize  = 4
+	eventPreludeSize = 12
+	minEventFrame    = eventPreludeSize + 4 // With the checksum.
+	maxEventHeaders  = 8 << 10
 )
 
 // eventStream makes a document of the payload of each AWS event-stream frame.
@@ -18,9 +21,8 @@ type eventStream struct {
 	length  fixed
 	missing int // Bytes of the current frame still to come.
 	partial buffer
-	decoder eventstream.Decoder
-	reader  bytes.Reader
-	payload []byte
+
+	headers, event string // Of the last frame.
 }
 
 func (e *eventStream) write(out *documents, p []byte) error {
@@ -58,31 +60,38 @@ func (e *eventStream) write(out *documents, p []byte) error {
 }
 
 func (e *eventStream) deliver(out *documents, frame []byte) error {
-	const keptPayload = 4 << 10
-	if e.payload == nil {
-		e.payload = make([]byte, keptPayload)
-	}
-	e.reader.Reset(frame)
-	message, err := e.decoder.Decode(&e.reader, e.payload)
-	e.reader.Reset(nil)
-	if err != nil {
+	checked, checksum := frame[:len(frame)-4], frame[len(frame)-4:]
+	headerSize := binary.BigEndian.Uint32(frame[eventLengthSize:])
+	rest := checked[eventPreludeSize:]
+	if crc32.ChecksumIEEE(checked) != binary.BigEndian.Uint32(checksum) || headerSize > min(uint32(len(rest)), maxEventHeaders) {
 		return errFraming
 	}
-	header := func(name string) string {
-		value, _ := message.Headers.Get(name).(eventstream.StringValue)
-		return string(value)
+	// Decoding headers takes most of the time, and most frames repeat the last one's.
+	if headers := rest[:headerSize]; string(headers) != e.headers {
+		message, err := eventstream.NewDecoder().Decode(bytes.NewReader(frame), nil)
+		if err != nil {
+			return errFraming
+		}
+		e.headers, e.event = string(headers), eventName(message.Headers)
 	}
-	switch header(":message-type") {
-	case "exception":
-		out.begin("exception:" + header(":exception-type"))
-	case "error":
-		out.begin("exception:" + header(":error-code"))
-	default:
-		out.begin(header(":event-type"))
-	}
-	out.write(message.Payload)
+	out.begin(e.event)
+	out.write(rest[headerSize:])
 	out.finish()
 	return nil
+}
+
+func eventName(headers eventstream.Headers) string {
+	text := func(name string) string {
+		value, _ := headers.Get(name).(eventstream.StringValue)
+		return string(value)
+	}
+	switch text(":message-type") {
+	case "exception":
+		return "exception:" + text(":exception-type")
+	case "error":
+		return "exception:" + text(":error-code")
+	}
+	return text(":event-type")
 }
 
 func (e *eventStream) finish(*documents) error {

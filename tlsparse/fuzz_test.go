@@ -89,8 +89,8 @@ func FuzzBody(f *testing.F) {
 		whole := newRig(t, Options{}).play(steps...)
 		pieces := newRig(t, Options{}).play(split(rand.New(rand.NewPCG(1, 1)), 1+int(limit), steps)...)
 		want, got := whole.close(), pieces.close()
-		// How much of a corrupt stream is decoded is up to its library.
-		if name == "identity" || (whole.records[0].err == nil && pieces.records[0].err == nil) {
+		// How much of a corrupt or truncated stream is decoded is up to its library.
+		if name == "identity" {
 			require.Equal(t, want, got)
 		}
 	})

@@ -189,7 +189,7 @@ func TestInterest(t *testing.T) {
 		"looks like HTTP at first":    {steps: []step{sent("GET some key\r\n\r\n")}, want: Useless},
 		"TLS in a tunnel":             {steps: []step{sent("CONNECT a:443 HTTP/1.1\r\n\r\n"), received("HTTP/1.1 200\r\n\r\n"), sent("\x16\x03\x01\x02\x00\x01\x00\x01\xfc")}, want: Useless},
 		"inbound, untraced":           {steps: []step{untraced}, want: Useless},
-		"inbound, once traced":        {steps: []step{traced, untraced}, want: Undecided},
+		"inbound, once traced":        {steps: []step{traced, sent(download.data), untraced}, want: Undecided},
 		"a few skipped":               {steps: repeat(uselessAfterCalls-1, skipped...), want: Undecided},
 		"many skipped":                {steps: repeat(uselessAfterCalls, skipped...), want: Useless},
 		"a large download":            {steps: []step{skipped[0], download}, want: Useless},

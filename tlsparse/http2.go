@@ -2,6 +2,7 @@ package tlsparse
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"net/http"
 	"strconv"
@@ -156,7 +157,7 @@ func (h *h2) request(id uint32, started time.Time, block *headerBlock, bodiless 
 		h.conn.skippedCalls++
 		return
 	}
-	h.conn.locate(request, block.path, block.authority)
+	h.conn.locate(request, block.path, cmp.Or(block.authority, block.header.Get("Host")))
 	if x := h.conn.open(request); x != nil {
 		x.bodies[exchange.Client].guessCoding = block.partial
 		h.add(id, &stream{call: x, unvetted: request.Headless})

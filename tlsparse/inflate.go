@@ -164,7 +164,10 @@ func (f *inflater) decode(yield func([]byte) bool) {
 	f.yield = yield
 	buffers.in.Reset(f)
 	f.err = f.coding.decode(f, buffers.in, buffers.scratch[:])
-	if f.err != nil && !errors.Is(f.err, errWindow) {
+	switch {
+	case errors.Is(f.err, io.ErrUnexpectedEOF) && f.produced > 0:
+		f.err = nil // Clients accept a stream that was flushed but never closed.
+	case f.err != nil && !errors.Is(f.err, errWindow):
 		f.err = errCompression
 	}
 	buffers.in.Reset(nil)

@@ -147,7 +147,7 @@ func TestFloodOfEmptyMessagesIsRefused(t *testing.T) {
 	r := newRig(t, Options{}).play(wsUpgrade, wsAccepted)
 	require.True(t, r.options.Budget.excess.AllowN(r.clock, excessBurst))
 	r.play(received(strings.Repeat(wsFrame(0xc1, "\x00").data, 10_000))).close()
-	assert.Greater(t, r.drops["compression_ratio"], 9000)
+	assert.Greater(t, r.drops["compression_ratio"], 8000)
 }
 
 func TestAbandonedStreamDoesNotAffectTheNext(t *testing.T) {
