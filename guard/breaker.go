@@ -209,7 +209,7 @@ func (g *Guard) close(b *breaker, why string) {
 
 func (b *breaker) standsUnder(p *policy) bool {
 	if b.isLoop() {
-		return p.enforced && p.loopAction == Cut && !slices.ContainsFunc(b.tools, p.exempts)
+		return p.cutsLoops() && !slices.ContainsFunc(b.tools, p.exempts)
 	}
 	return p.enforced && p.limits[b.limit].cut == b.allowed.cut
 }

@@ -19,6 +19,7 @@ func TestALoopAlertsThenIsCut(t *testing.T) {
 	var logs bytes.Buffer
 	n := agentsim.NewNode(guard.DefaultConfig(), true, slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	a := start(t, n, process(1), "task")
+	a.Pause = 2 * time.Second
 	work(a, 2, same)
 	assert.Empty(t, n.Trips)
 	assert.False(t, n.Held(1), "a healthy agent pays nothing")
@@ -78,6 +79,7 @@ func TestWhoIsCut(t *testing.T) {
 			going := work(start(t, n, c.w, "task"), 30, same)
 			assert.Equal(t, c.want, outcomes(n))
 			assert.Equal(t, len(n.Guard.Breakers()) == 0, going)
+			n.Wait(5 * time.Second)
 			assert.Equal(t, !going, n.Held(1))
 		})
 	}
@@ -108,6 +110,17 @@ func TestABreakerCoolsDownOnlyInSilence(t *testing.T) {
 	require.True(t, a.Send())
 	assert.False(t, work(a, 30, same), "a relapse is cut again")
 	assert.Equal(t, []string{"cycle alert", "cycle cut", "cycle alert", "cycle cut"}, outcomes(n))
+}
+
+func TestAFastAgentIsHeldAheadOfAnyAlert(t *testing.T) {
+	n := enforcing(t, "")
+	a := start(t, n, process(1), "task")
+	a.Pause = 50 * time.Millisecond
+	for i := range 100 {
+		require.True(t, n.Held(1) && a.Act(fresh(i)))
+	}
+	n.Wait(3 * time.Second)
+	assert.False(t, n.Held(1))
 }
 
 func TestHoldsLapseWithoutTicks(t *testing.T) {
@@ -158,6 +171,7 @@ func TestARetryFromAnotherProcessIsHeld(t *testing.T) {
 	other := process(9, func(w *workload.Identity) { w.Name = "chat" })
 	n.Guard.ProcessSeen(other)
 	a := stopped(t, n, process(1), "task")
+	n.Wait(5 * time.Second)
 	assert.False(t, n.Held(9), "another workload")
 
 	n.Guard.ProcessGone(1)

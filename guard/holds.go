@@ -10,6 +10,9 @@ import (
 const (
 	// holdLease outlasts two missed Ticks, and bounds what a frozen daemon delays.
 	holdLease = 3 * time.Second
+	// fastStep is a pace that no real model allows, and at which an agent could
+	// go from its first repeat to its cut while the daemon waits for a CPU.
+	fastStep = 100 * time.Millisecond
 	// everyProcess is the PID that stands for the whole scope.
 	everyProcess = 0
 )
@@ -26,7 +29,8 @@ type holds struct {
 
 type process struct {
 	workload *workload.Identity
-	always   bool // A limit may cut any of its requests.
+	always   bool      // A limit may cut any of its requests.
+	leased   time.Time // When its hold was last placed.
 }
 
 // workloadKey is the same for a process, its siblings and its successors.
@@ -45,9 +49,14 @@ func (g *Guard) ProcessSeen(w *workload.Identity) {
 		return
 	}
 	g.checkPolicyName(w)
-	p := &process{workload: w, always: g.alwaysHeld(w)}
+	policy := g.policyFor(w, w.Tenant)
+	p := &process{workload: w, always: alwaysHeld(w, &policy)}
 	g.holds.processes[w.PID] = p
-	g.holds.extend(p, g.opts.Now())
+	if now := g.opts.Now(); policy.cutsLoops() { // It may turn out to be fast.
+		g.holds.lease(p, now)
+	} else {
+		g.holds.extend(p, now)
+	}
 }
 
 // ProcessGone stops renewing the hold on a process.
@@ -55,8 +64,7 @@ func (g *Guard) ProcessGone(pid int) { delete(g.holds.processes, pid) }
 
 // alwaysHeld includes trusted workloads, since any request of theirs can name
 // a tenant that is over budget.
-func (g *Guard) alwaysHeld(w *workload.Identity) bool {
-	p := g.policyFor(w, w.Tenant)
+func alwaysHeld(w *workload.Identity, p *policy) bool {
 	return p.cutsUnannounced() || (p.enforced && w.TrustContext)
 }
 
@@ -77,14 +85,15 @@ func (g *Guard) watch(s *subject, step *conversation.Step, now time.Time) {
 	}
 }
 
-// reconsiderHolds starts over from the current Config and the open breakers.
+// reconsiderHolds applies a new Config to the processes that are known.
 func (g *Guard) reconsiderHolds(now time.Time) {
 	if g.config.NeverCut {
 		clear(g.holds.watched)
 		g.holds.allUntil = time.Time{}
 	}
 	for _, p := range g.holds.processes {
-		p.always = g.alwaysHeld(p.workload)
+		policy := g.policyFor(p.workload, p.workload.Tenant)
+		p.always = alwaysHeld(p.workload, &policy)
 	}
 	g.holds.renew(now)
 }
@@ -98,6 +107,13 @@ func (h *holds) holdAll(until, now time.Time) {
 
 func (h *holds) extend(p *process, now time.Time) {
 	if p.always || now.Before(h.watched[keyOf(p.workload)]) {
+		h.lease(p, now)
+	}
+}
+
+func (h *holds) lease(p *process, now time.Time) {
+	if now.Sub(p.leased) >= holdLease/6 {
+		p.leased = now
 		h.enforcer.Hold(p.workload.PID, now.Add(holdLease))
 	}
 }

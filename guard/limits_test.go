@@ -111,6 +111,7 @@ func TestABatchClassCannotUseUpTheRate(t *testing.T) {
 	batch, critical := class(1, "batch"), class(2, "critical")
 	assert.Equal(t, 10, count(50, batch))
 	assert.Equal(t, 50, count(50, critical))
+	n.Wait(3 * time.Second)
 	assert.False(t, n.Held(2))
 	assert.Equal(t, 10, count(70, func(i int) bool { n.Wait(time.Second); return batch(i) }), "cut requests are not counted")
 	assert.Len(t, n.Trips, 1)

@@ -42,6 +42,9 @@ func (g *Guard) checkLoops(s *subject, step *conversation.Step, now time.Time) b
 	w.lastStart = step.Call.Start
 	moves := g.readMoves(s, step)
 	if len(moves) > 0 {
+		if pace.Interval < fastStep && s.policy.cutsLoops() {
+			g.holds.lease(g.holds.processes[step.Workload.PID], now)
+		}
 		if w.detector == nil {
 			w.detector = new(detectors)
 		}
@@ -93,12 +96,11 @@ func (g *Guard) readMoves(s *subject, step *conversation.Step) []loop.Move {
 }
 
 func (g *Guard) actOnLoop(s *subject, step *conversation.Step, f loop.Finding, b *breach, gaps bool, now time.Time) bool {
-	cuts := s.policy.loopAction == Cut
-	if cuts && s.policy.enforced && !gaps {
+	if s.policy.cutsLoops() && !gaps {
 		g.watch(s, step, now)
 	}
 	switch {
-	case f.Level == loop.Alert || !cuts:
+	case f.Level == loop.Alert || s.policy.loopAction != Cut:
 		g.report(s, step, b, alerted, now)
 	case gaps:
 		g.report(s, step, b, hasGaps, now)

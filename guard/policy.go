@@ -86,6 +86,8 @@ func (p *policy) cutsUnannounced() bool {
 	return p.enforced && (p.textbook || slices.ContainsFunc(p.limits[:], func(a allowance) bool { return a.cut > 0 }))
 }
 
+func (p *policy) cutsLoops() bool { return p.enforced && p.loopAction == Cut }
+
 func (p *policy) exempts(tool string) bool {
 	return slices.ContainsFunc(p.exemptTools, func(pattern string) bool { return matches(pattern, tool) })
 }

@@ -42,20 +42,3 @@ func BenchmarkNeighbourDelay(b *testing.B) {
 		})
 	}
 }
-
-// BenchmarkLateRequests counts the requests that get through after their trip
-// when the provider answers at once, so that the agent races the first hold.
-func BenchmarkLateRequests(b *testing.B) {
-	const rounds = 10
-	late := 0
-	for b.Loop() {
-		for range rounds {
-			r := serve(b, "", mockprovider.Options{HTTP1Only: true, Script: mockprovider.DefaultScript})
-			r.Exec(goAgent(b, "--retries", "0", "--max-steps", "200", "runaway script=loop")...)
-			late += len(r.arrived("runaway")) - loopRequests
-			r.Stop()
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(late)/float64(rounds*b.N), "late/loop")
-}

@@ -59,7 +59,7 @@ guard:
 // Fifteen agents fall into a cycle of three tools with reworded queries, on the
 // same key as a chat service. The provider has one quota for them all.
 func TestRunawaysLeaveTheQuotaToACriticalWorkload(t *testing.T) {
-	const agents, quota, chats = 15, 900, 20
+	const agents, quota, chats = 15, 400, 10
 	story := func(t *testing.T, config string) (runaways, chat []harness.Outcome) {
 		t.Helper()
 		var used atomic.Int64

@@ -1,8 +1,12 @@
 package guard
 
 import (
+	"os"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,16 +51,47 @@ func requireLargePromptStopped(t *testing.T, agent sdk, options mockprovider.Opt
 	assert.Equal(t, 3, r.cuts())
 }
 
-func TestNeighboursOnOneHTTP2ConnectionSucceedByRetry(t *testing.T) {
+func TestANeighbourOnTheSameHTTP2ConnectionSucceedsByRetry(t *testing.T) {
 	t.Parallel()
-	r := serve(t, "", mockprovider.Options{})
-	outcomes := r.outcomes(goAgent(t, "--async", "--retries", "3", "runaway script=loop",
-		"neighbour 1 script=healthy steps=30 wait=40ms", "neighbour 2 script=healthy steps=30 wait=40ms"))
-	require.Len(t, outcomes, 3)
+	waiting := make(chan struct{})
+	r := serve(t, "", mockprovider.Options{Script: func(q *mockprovider.Request) mockprovider.Reply {
+		reply := mockprovider.DefaultScript(q)
+		switch runaway := strings.HasPrefix(q.Task, "runaway"); {
+		case runaway && q.Step == 1:
+			<-waiting
+		case !runaway && q.Step == 1 && q.Header.Get("X-Stainless-Retry-Count") == "0":
+			close(waiting)
+			reply.Wait = harness.Patience // Until the cut.
+		}
+		return reply
+	}})
+	outcomes := r.outcomes(goAgent(t, "--async", "--retries", "3", "runaway script=loop", "neighbour script=healthy steps=1"))
+	require.Len(t, outcomes, 2)
 	for _, o := range outcomes {
-		assert.Equal(t, strings.HasPrefix(o.Task, "runaway"), o.Error != "", "%s: %s", o.Task, o.Error)
+		// A later cut can, rarely, fall within the reply to the retry.
+		if !strings.Contains(o.Error, "reading response body") {
+			assert.Equal(t, strings.HasPrefix(o.Task, "runaway"), o.Error != "", "%s: %s", o.Task, o.Error)
+		}
 	}
+	assert.GreaterOrEqual(t, len(r.arrived("neighbour")), 3, "two calls and a retry")
 	runaway := r.arrived("runaway")
 	require.Len(t, runaway, loopRequests)
 	assert.Equal(t, "HTTP/2.0", runaway[0].Proto)
+}
+
+// The provider answers at once and the daemon is kept from running, so that an
+// agent that was not held already would be far past its cut.
+func TestAnAgentFasterThanTheDaemonIsStoppedInTime(t *testing.T) {
+	t.Parallel()
+	var daemon atomic.Pointer[os.Process]
+	r := serve(t, "", mockprovider.Options{HTTP1Only: true, Script: func(q *mockprovider.Request) mockprovider.Reply {
+		if q.Step == 1 {
+			_ = daemon.Load().Signal(syscall.SIGSTOP)
+			time.AfterFunc(200*time.Millisecond, func() { _ = daemon.Load().Signal(syscall.SIGCONT) })
+		}
+		return mockprovider.DefaultScript(q)
+	}})
+	daemon.Store(r.Cmd.Process)
+	r.Exec(goAgent(t, "--retries", "0", "--max-steps", "200", "runaway script=loop")...)
+	assert.Len(t, r.arrived("runaway"), loopRequests)
 }

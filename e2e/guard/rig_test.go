@@ -5,9 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,27 +26,12 @@ type rig struct {
 	provider *mockprovider.Server
 }
 
-// serve starts an enforcing daemon. Its provider answers a looping agent's
-// fifth request only once the alert is out, as any real model is slow enough to.
+// serve starts an enforcing daemon and a provider.
 func serve(t testing.TB, config string, options mockprovider.Options) *rig {
 	t.Helper()
-	var daemon atomic.Pointer[harness.Daemon]
-	var loops atomic.Int64
-	if options.Script == nil {
-		options.Script = func(r *mockprovider.Request) mockprovider.Reply {
-			if r.Directive("script") == "loop" && r.Step == 4 {
-				want, deadline := int(loops.Add(1)), time.Now().Add(harness.Patience)
-				for strings.Count(daemon.Load().Stderr.String(), "rule=cycle action=alert") < want && time.Now().Before(deadline) {
-					time.Sleep(time.Millisecond)
-				}
-			}
-			return mockprovider.DefaultScript(r)
-		}
-	}
 	options.DropBodies = true
 	r := &rig{t: t, provider: harness.Provider(t, options)}
 	r.Daemon = harness.Serve(t, harness.Options{Provider: r.provider, Config: patientCapture + config, Flags: []string{"--enforce"}})
-	daemon.Store(r.Daemon)
 	return r
 }
 
