@@ -152,7 +152,7 @@ func BenchmarkPrompt(b *testing.B) {
 		baseline   func([]byte)
 	}{{"openai", chatPath, unmarshal[chatBaseline]}, {"anthropic", messagesPath, unmarshal[anthropicBaseline]}} {
 		request := &exchange.Request{Method: http.MethodPost, Host: "localhost", Path: api.path}
-		for _, kilobytes := range []int{1, 10, 100, 1000} {
+		for _, kilobytes := range []int{1, 2, 10, 100, 1000} {
 			body := agentHistory(kilobytes*1000, api.name == "anthropic")
 			b.Run(fmt.Sprintf("%s/%dKB", api.name, kilobytes), func(b *testing.B) {
 				compare(b, [][]byte{body}, func() { observe(opener, request, body, nil) }, api.baseline)

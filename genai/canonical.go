@@ -25,7 +25,7 @@ func (j *jsonBuilder) reset() {
 }
 
 func (j *jsonBuilder) write(p []byte) {
-	if j.hasher == nil && j.text.size+len(p) > SampleLimit {
+	if j.text.whole() && j.text.size+len(p) > SampleLimit {
 		j.hasher = new(valueHasher)
 		j.hasher.start(j.text.kept)
 	}

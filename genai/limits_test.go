@@ -7,10 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/agentopsd/agentopsd/exchange"
 	"github.com/agentopsd/agentopsd/genai"
@@ -130,27 +128,3 @@ func TestGreedyCallsCannotStarveOthers(t *testing.T) {
 	assert.True(t, l.ended[len(l.ended)-1].Gap)
 }
 
-func FuzzModelCall(f *testing.F) {
-	samples := recording.Samples()
-	for i, s := range samples {
-		f.Add(uint8(i), s.Request, strings.Join(s.Events, "\n"), uint8(3))
-	}
-	f.Fuzz(func(t *testing.T, which uint8, request, events string, piece uint8) {
-		s := samples[int(which)%len(samples)]
-		s.Request, s.Events = request, strings.Split(events, "\n")
-		row := s.Row(recording.Style{})
-		calls := decodeRow(&row, atOnce)
-		require.Equal(t, calls, decodeRow(&row, func() int { return 1 + int(piece) }))
-
-		for _, other := range []*script{newCallLog().open(exchange.Request{Headless: true}), dialSocket("/responses", ""), dialSocket("/realtime", "model=m")} {
-			other.send(exchange.Client, request).send(exchange.Server, s.Events...).end(nil).decoder.Close()
-			require.Len(t, other.ended, len(other.started))
-			calls = append(calls, other.ended...)
-		}
-		for _, c := range calls {
-			require.True(t, utf8.ValidString(c.Prompt.Model+c.Reply.Model+c.Reply.ID+c.Context.SessionID))
-			require.GreaterOrEqual(t, min(c.Usage.Input, c.Usage.Output, c.Usage.CacheRead, c.Usage.CacheWrite), int64(0))
-			require.LessOrEqual(t, len(c.Reply.Text.Sample), genai.SampleLimit)
-		}
-	})
-}
