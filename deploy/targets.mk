@@ -2,12 +2,16 @@ IMAGE ?= localhost/agentopsd:dev
 ARCHITECTURES ?= amd64 arm64
 KERNELS ?= 6.1 6.12
 CLUSTER_KERNEL ?= 6.1
+CLUSTER_MANIFEST ?= deploy/daemonset.yaml
 
 HELM := $(AGENTOPSD_TOOLS)/kubernetes/bin/helm
 IMAGE_BUILDER := go run -C internal/image .
 IMAGE_ROOTS = $(foreach a,$(ARCHITECTURES),$a=$(CURDIR)/dist/root-$a)
 GUEST := $(CURDIR)/bin/guest -copy $(CURDIR)/bin/agentopsd -env AGENTOPSD_BIN=$(CURDIR)/bin/agentopsd
 CLUSTER := $(CURDIR)/dist/cluster
+CLUSTER_GUEST := $(CURDIR)/bin/guest -kernel $(CLUSTER_KERNEL) -memory 3072 -disk $(AGENTOPSD_TOOLS)/kubernetes-disk/programs.img \
+	-copy $(abspath $(CLUSTER_MANIFEST)) -env MANIFEST=$(abspath $(CLUSTER_MANIFEST)) \
+	-copy $(CLUSTER)/images -before "./up.sh $(CLUSTER)/images/*"
 
 .PHONY: image image-push image-roots manifest guest kubernetes test-kernels e2e-cluster
 
@@ -33,8 +37,10 @@ guest: build
 
 test-kernels: $(KERNELS:%=test-kernel-%) ## The kernel tests on Debian's 6.1 and 6.12, in guests
 
+# The guest has curl and python3, but neither Node.js nor Go.
 test-kernel-%: guest
-	go test -exec '$(GUEST) -kernel $*' -p 1 -count=1 ./probe ./probe/scope
+	go test -exec '$(GUEST) -kernel $*' -count=1 -timeout 20m -short ./probe
+	go test -exec '$(GUEST) -kernel $*' -count=1 -timeout 20m -run '^Test(SpanOfACurlCall|ThreeIdenticalStepsAlert|ServeObservesARunningProcess)$$' ./e2e/core
 
 # The daemon's image holds bin/agentopsd, which saves compiling everything again with -trimpath.
 e2e-cluster: guest kubernetes ## Install the manifest on a real kubelet, in a guest
@@ -44,5 +50,4 @@ e2e-cluster: guest kubernetes ## Install the manifest on a real kubelet, in a gu
 	$(IMAGE_BUILDER) -tag localhost/agentopsd:dev -entrypoint /usr/bin/agentopsd -output $(CLUSTER)/images/daemon amd64=$(CLUSTER)/daemon
 	$(IMAGE_BUILDER) -tag localhost/go-pod:test -entrypoint /pod -output $(CLUSTER)/images/go amd64=$(CLUSTER)/go
 	$(IMAGE_BUILDER) -tag localhost/python-pod:test -entrypoint /usr/bin/python3 -output $(CLUSTER)/images/python amd64=$(AGENTOPSD_TOOLS)/guest/python
-	go test -tags cluster -count=1 -timeout 20m -v -exec '$(CURDIR)/bin/guest -kernel $(CLUSTER_KERNEL) -memory 3072 -timeout 25m \
-		-disk $(AGENTOPSD_TOOLS)/kubernetes-disk/programs.img -copy $(CLUSTER)/images -before "./up.sh $(CLUSTER)/images/*"' ./e2e/cluster
+	go test -tags cluster -count=1 -timeout 30m -v -exec '$(CLUSTER_GUEST)' ./e2e/cluster

@@ -30,7 +30,7 @@ const (
 // await polls slowly: the test shares one emulated CPU with the cluster.
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(6 * time.Minute); !done(); time.Sleep(time.Second) {
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(time.Second) {
 		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
 	}
 }
@@ -71,9 +71,9 @@ func newAPIClient(t *testing.T) *apiClient {
 	return &apiClient{http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
 }
 
-func (c *apiClient) do(t *testing.T, method, path string) []byte {
+func (c *apiClient) do(t *testing.T, method, path, sent string) []byte {
 	t.Helper()
-	request, err := http.NewRequest(method, apiServer+path, nil)
+	request, err := http.NewRequest(method, apiServer+path, strings.NewReader(sent))
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer admin")
 	response, err := c.Do(request)
@@ -81,12 +81,13 @@ func (c *apiClient) do(t *testing.T, method, path string) []byte {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
+	require.Less(t, response.StatusCode, http.StatusMultipleChoices, "%s", body)
 	return body
 }
 
-func (c *apiClient) get(t *testing.T, path string) []byte { return c.do(t, http.MethodGet, path) }
-func (c *apiClient) delete(t *testing.T, path string)     { c.do(t, http.MethodDelete, path) }
+func (c *apiClient) get(t *testing.T, path string) []byte   { return c.do(t, http.MethodGet, path, "") }
+func (c *apiClient) delete(t *testing.T, path string)       { c.do(t, http.MethodDelete, path, "") }
+func (c *apiClient) post(t *testing.T, path, object string) { c.do(t, http.MethodPost, path, object) }
 
 type containerStatus struct {
 	ContainerID  string

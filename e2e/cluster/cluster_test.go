@@ -57,6 +57,7 @@ func TestCluster(t *testing.T) {
 		{"install", func(t *testing.T) { s.install(t, endpoint) }},
 		{"exact spans from the first request", s.firstRequests},
 		{"a looping pod is cut", s.loopIsCut},
+		{"a pod that the API server does not know", s.lateMetadata},
 		{"restart under traffic", s.restart},
 		{"uninstall", s.uninstall},
 	} {
@@ -67,14 +68,14 @@ func TestCluster(t *testing.T) {
 }
 
 func (s *scenario) install(t *testing.T, endpoint string) {
-	s.manifest = readFile(t, harness.Path("deploy", "daemonset.yaml"))
+	s.manifest = readFile(t, os.Getenv("MANIFEST"))
 	const emptyConfig = "config.yaml: |\n    {}"
 	require.Contains(t, s.manifest, emptyConfig)
 	s.manifest = strings.Replace(s.manifest, emptyConfig, "config.yaml: |\n    "+config, 1)
 
 	// The Secret comes second, after the Namespace, so that the first pod finds it.
 	secret := fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: agentopsd-env, namespace: agentopsd},"+
-		" stringData: {OTEL_EXPORTER_OTLP_ENDPOINT: %q}}\n---\napiVersion: v1\nkind: ServiceAccount", endpoint)
+		" stringData: {OTEL_EXPORTER_OTLP_ENDPOINT: %q, OTEL_BSP_SCHEDULE_DELAY: '500'}}\n---\napiVersion: v1\nkind: ServiceAccount", endpoint)
 	kubectl(t, strings.Replace(s.manifest, "apiVersion: v1\nkind: ServiceAccount", secret, 1), "apply")
 	s.awaitDaemon(t, "")
 	assert.NotEmpty(t, daemonPrograms(t))
@@ -94,17 +95,19 @@ func (s *scenario) awaitDaemon(t *testing.T, not string) (ready pod) {
 	return ready
 }
 
-func (s *scenario) firstRequests(t *testing.T) {
-	pods := os.Expand(readFile(t, "testdata/pods.yaml"), func(name string) string {
-		return map[string]string{
-			"PORT":      strconv.Itoa(s.provider.Port),
-			"AUTHORITY": strconv.Quote(readFile(t, s.provider.CAFile)),
-			"STEADY":    strconv.Quote(readFile(t, "testdata/steady.py")),
-			"AGENT":     strconv.Quote(readFile(t, harness.Path("demo", "agent.py"))),
-		}[name]
-	})
-	kubectl(t, pods, "apply")
+func (s *scenario) fillIn(t *testing.T, template string) string {
+	values := map[string]string{
+		"PORT":           strconv.Itoa(s.provider.Port),
+		"AUTHORITY_FILE": s.provider.CAFile,
+		"AUTHORITY":      strconv.Quote(readFile(t, s.provider.CAFile)),
+		"STEADY":         strconv.Quote(readFile(t, "testdata/steady.py")),
+		"AGENT":          strconv.Quote(readFile(t, harness.Path("demo", "agent.py"))),
+	}
+	return os.Expand(readFile(t, template), func(name string) string { return values[name] })
+}
 
+func (s *scenario) firstRequests(t *testing.T) {
+	kubectl(t, s.fillIn(t, "testdata/pods.yaml"), "apply")
 	for _, want := range steady {
 		calls := s.awaitCalls(t, want.pod, 3)
 		running := s.api.pod(t, want.namespace, want.pod)
@@ -155,6 +158,21 @@ func (s *scenario) loopIsCut(t *testing.T) {
 	await(t, "the trip's Event", func() bool { return strings.Contains(string(s.api.get(t, events)), cuts()[0].TraceID) })
 }
 
+// The kubelet runs a static pod, but cannot report it while its namespace does not exist.
+func (s *scenario) lateMetadata(t *testing.T) {
+	const file = "/etc/kubernetes/manifests/static.yaml"
+	require.NoError(t, os.WriteFile(file, []byte(s.fillIn(t, "testdata/static.yaml")), 0o600))
+	defer os.Remove(file)
+	first := s.awaitCalls(t, "static-guest", 1)[0]
+	assert.Equal(t, mockprovider.UsageOf(1, 0).Input, first.Attrs.Int("gen_ai.usage.input_tokens"))
+	assert.Equal(t, "late", first.Attrs.String("agentops.tenant.id"))
+
+	s.api.post(t, "/api/v1/namespaces", `{"metadata": {"name": "late", "labels": {"agentopsd.io/tenant": "globex"}}}`)
+	await(t, "a call with the namespace's tenant", func() bool {
+		return len(s.spansOf("static-guest").Calls().With("agentops.tenant.id", "globex")) > 0
+	})
+}
+
 func (s *scenario) restart(t *testing.T) {
 	old := s.awaitDaemon(t, "")
 	s.api.delete(t, "/api/v1/namespaces/agentopsd/pods/"+old.Metadata.Name)
@@ -163,6 +181,7 @@ func (s *scenario) restart(t *testing.T) {
 		s.awaitCalls(t, want.pod, len(s.spansOf(want.pod).Calls())+3)
 	}
 	s.requireNoFailedCall(t)
+	s.assertReportedCallsAreExact(t)
 
 	assert.Positive(t, s.requestsOf("private"))
 	assert.Empty(t, s.spansOf("private"), "it opted out")
@@ -180,6 +199,19 @@ func (s *scenario) restart(t *testing.T) {
 		calls[row.Tenant+"/"+row.Agent] = row.Calls
 	}
 	assert.GreaterOrEqual(t, calls["acme/looper"], s.requestsOf("looper"), report)
+}
+
+func (s *scenario) assertReportedCallsAreExact(t *testing.T) {
+	calls := s.collector.Spans().Calls().With("agentops.usage.source", "reported")
+	unmatched := map[string]mockprovider.Usage{}
+	for _, request := range s.provider.Requests() {
+		unmatched[request.ResponseID] = request.Reply.Usage
+	}
+	for _, call := range calls {
+		id := call.Attrs.String("gen_ai.response.id")
+		assert.Equal(t, unmatched[id].Output, call.Attrs.Int("gen_ai.usage.output_tokens"), "%s is wrong or counted twice", id)
+		delete(unmatched, id)
+	}
 }
 
 // The steady pods exit on a failed call, and are not restarted.

@@ -4,7 +4,7 @@
 set -euo pipefail
 [[ ${AGENTOPSD_GUEST-} ]] || { echo "$0 runs only in the guest: use make e2e-cluster" >&2; exit 1; }
 
-mkdir -p /usr/local/bin /etc/kubernetes /etc/cni/net.d /etc/containerd /var/log ~/.kube
+mkdir -p /usr/local/bin /etc/kubernetes/manifests /etc/cni/net.d /etc/containerd /var/log ~/.kube
 mount -o ro /dev/vdb /usr/local/bin
 modprobe -a overlay dummy veth
 echo 00000000000000000000000000000001 >/etc/machine-id
@@ -35,6 +35,7 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+staticPodPath: $PWD/manifests
 makeIPTablesUtilChains: false
 localStorageCapacityIsolation: false
 imageGCHighThresholdPercent: 100
@@ -59,13 +60,13 @@ END
 # Collecting garbage less often saves much emulated time.
 start() { (GOGC=400 "$@" || touch /run/failed) </dev/null >"/var/log/$1.log" 2>&1 & }
 await() {
-	local deadline=$((SECONDS + 600))
+	local deadline=$((SECONDS + 180))
 	until "$@" &>/dev/null; do
 		[[ $SECONDS -lt $deadline && ! -e /run/failed ]] || { echo "gave up on: $*"; tail -n 20 /var/log/*.log; exit 1; }
-		sleep 2
+		sleep 1
 	done
 }
-api() { curl -fsk -H 'Authorization: Bearer admin' "https://10.96.0.1$1"; }
+api() { curl -fsk -m 30 -H 'Authorization: Bearer admin' "https://10.96.0.1$1"; }
 
 start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
 	--heartbeat-interval 1000 --election-timeout 5000
@@ -80,7 +81,6 @@ start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=10.96.0
 	--kubelet-preferred-address-types=InternalIP \
 	--watch-cache=false --feature-gates=SizeBasedListCostEstimate=false --enable-priority-and-fairness=false --disable-admission-plugins=TaintNodesByCondition
 await api /readyz
-echo "API server up after ${SECONDS}s"
 
 client=(--kubeconfig ~/.kube/config --leader-elect=false --secure-port=0)
 start kube-controller-manager "${client[@]}" --root-ca-file=cert.pem \
@@ -89,4 +89,4 @@ start kube-scheduler "${client[@]}"
 start kubelet --config=kubelet.yaml --kubeconfig ~/.kube/config --node-ip=10.0.0.1
 await api /api/v1/nodes/guest
 await api /api/v1/namespaces/default/serviceaccounts/default
-echo "cluster up after ${SECONDS}s, on Linux $(uname -r)"
+echo "cluster up, on Linux $(uname -r)"

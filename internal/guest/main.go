@@ -31,7 +31,7 @@ func main() {
 	flag.Func("copy", "further file or directory to copy in, at the same `path`", appendTo(&p.paths))
 	flag.Func("env", "`NAME=VALUE` to set for the command", appendTo(&p.env))
 	flag.StringVar(&p.before, "before", "", "shell `script` to run first")
-	timeout := flag.Duration("timeout", 15*time.Minute, "time after which the guest is stopped")
+	timeout := flag.Duration("timeout", 30*time.Minute, "time after which the guest is stopped")
 	flag.Parse()
 	if p.command = flag.Args(); len(p.command) == 0 {
 		fmt.Fprintln(os.Stderr, "usage: guest [flags] COMMAND...")
