@@ -108,15 +108,15 @@ func (g *Guard) Breakers() []Breaker {
 }
 
 // Reset closes the breaker with this ID, or all of them if it is empty, and
-// returns how many. A conversation gets its steps, tokens and dollars anew.
+// returns how many. A conversation gets the allowance that it used up anew.
 func (g *Guard) Reset(id string) int {
 	n := 0
 	for t, b := range g.breakers {
 		if id != "" && id != t.name {
 			continue
 		}
-		if b.subject != nil {
-			b.subject.forgiven = b.consumed
+		if b.subject != nil && !b.isLoop() {
+			b.subject.forgiven[b.limit] = b.consumed[b.limit]
 		}
 		g.close(b, wasReset)
 		n++

@@ -85,6 +85,12 @@ func TestWhoIsCut(t *testing.T) {
 	}
 }
 
+func TestMetadataThatComesLateApplies(t *testing.T) {
+	a := start(t, agentsim.NewNode(guard.DefaultConfig(), false, nil), process(1), "task")
+	a.Workload = process(1, func(w *workload.Identity) { w.Enforce = true })
+	assert.False(t, work(a, 30, same))
+}
+
 func TestAMisspeltPolicyIsWarnedAboutOnce(t *testing.T) {
 	var logs bytes.Buffer
 	n := agentsim.NewNode(valid(t, "policies: [{name: tight}]"), true, slog.New(slog.NewTextHandler(&logs, nil)))

@@ -10,6 +10,7 @@ import (
 	"github.com/agentopsd/agentopsd/conversation"
 	"github.com/agentopsd/agentopsd/guard/loop"
 	"github.com/agentopsd/agentopsd/quota"
+	"github.com/agentopsd/agentopsd/workload"
 )
 
 // Options connect a Guard to the rest of the daemon.
@@ -46,13 +47,17 @@ type Guard struct {
 
 // subject is what the guard knows about one conversation.
 type subject struct {
-	policy     policy
-	configured bool // False once a new Config has made policy stale.
-	pid        int
-	roams      bool // It has used more than one process.
-	inherited  *breaker
-	loops      loopWatch
-	reported   map[string]outcome // By limit, or loopNotice.
+	policy policy
+	// workload and tenant are what policy was worked out for. A pod's metadata
+	// can come late, and a new Config clears workload.
+	workload *workload.Identity
+	tenant   string
+
+	pid       int
+	roams     bool // It has used more than one process.
+	inherited *breaker
+	loops     loopWatch
+	reported  map[string]outcome // By limit, or loopNotice.
 	// forgiven is the use that an operator's reset has written off.
 	forgiven [limitDollars + 1]int64
 }
@@ -80,7 +85,7 @@ func New(config Config, opts Options) *Guard {
 func (g *Guard) Reconfigure(config Config) {
 	g.config = config
 	for _, s := range g.subjects {
-		s.configured = false
+		s.workload = nil
 	}
 	for _, b := range g.breakers {
 		if p := g.policyFor(b.workload, b.tenant); !b.standsUnder(&p) {
@@ -153,9 +158,9 @@ func (g *Guard) subjectOf(step *conversation.Step) *subject {
 		g.subjects[step.Conversation] = s
 		g.inheritBreaker(s, step)
 	}
-	if !s.configured {
-		s.policy, s.configured = g.policyFor(step.Workload, step.Conversation.Tenant), true
-		g.stats.noteBudget(step.Workload, step.Conversation.Tenant, &s.policy)
+	if w, tenant := step.Workload, step.Conversation.Tenant; s.workload != w || s.tenant != tenant {
+		s.policy, s.workload, s.tenant = g.policyFor(w, tenant), w, tenant
+		g.stats.noteBudget(w, tenant, &s.policy)
 	}
 	return s
 }
