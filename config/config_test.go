@@ -51,6 +51,8 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		"alerts:\n  receivers:\n  - https://SECRET":   "a.yaml:3: alerts.receivers[0]: must be a mapping",
 		"guard: {}\nguard: {}":                        `a.yaml:2: mapping key "guard" already defined at line 1`,
 		"guard:\n\tcool_down: 1s":                     "a.yaml:2: found character that cannot start any token",
+		"\nledger:\n  retention: soon\nguard: {}\n":   "a.yaml:3: not a valid duration",
+		"guard: {}\n# caf\xe9 noir\nalerts: {}\n":     "a.yaml:2: invalid",
 		"guard: {}\n---\nalerts: {}":                  "a.yaml:2: a second YAML document",
 		"alerts: {}\nguard:\n\n  cool_down: 1ms":      "a.yaml:4: guard.cool_down: must be at least 1s",
 		"guard:\n  policies:\n  - name: a\n  - {}\n ": "a.yaml:4: guard.policies[1]: needs a name",

@@ -1,10 +1,12 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -27,9 +29,9 @@ func decodeError(path string, text []byte, err error) error {
 	}
 	prefix := linePrefix.FindStringSubmatch(message)
 	cause := message[len(prefix[0]):]
-	line, err := strconv.Atoi(prefix[1])
-	if err != nil {
-		return fmt.Errorf("%s: %s", path, cause)
+	line, _ := strconv.Atoi(prefix[1])
+	if line == 0 {
+		line = firstFailingLine(text, err)
 	}
 	// One line can hold several keys, and the start of their parents' values.
 	guilty := func(key) bool { return false }
@@ -46,6 +48,16 @@ func decodeError(path string, text []byte, err error) error {
 		}
 	}
 	return fmt.Errorf("%s:%d: %s", path, line, cause)
+}
+
+// firstFailingLine finds the line of an error that does not name one, such as a
+// value's own parser gives: it ends the shortest start of the file that fails alike.
+func firstFailingLine(text []byte, failure error) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return 1 + sort.Search(len(lines)-1, func(last int) bool {
+		_, err := decode(bytes.Join(lines[:last+1], nil))
+		return err != nil && err.Error() == failure.Error()
+	})
 }
 
 func describeType(goType string) string {

@@ -37,24 +37,29 @@ func read(path string) ([]byte, error) {
 }
 
 func parse(path string, text []byte) (Config, error) {
-	config := Default()
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+	config, err := decode(text)
+	if err != nil {
 		return Config{}, decodeError(path, text, err)
-	}
-	for {
-		var next yaml.Node
-		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Config{}, decodeError(path, text, err)
-		} else if next.Content[0].ShortTag() != "!!null" {
-			return Config{}, fmt.Errorf("%s:%d: a second YAML document would be ignored; remove the --- line", path, next.Line)
-		}
 	}
 	if err := config.Validate(); err != nil {
 		return Config{}, validationError(path, text, err)
 	}
 	return config, nil
+}
+
+func decode(text []byte) (Config, error) {
+	config := Default()
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	err := decoder.Decode(&config)
+	for err == nil {
+		var next yaml.Node
+		if err = decoder.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
+			err = fmt.Errorf("line %d: a second YAML document would be ignored; remove the --- line", next.Line)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return config, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,16 +19,12 @@ func configFlag(cmd *cobra.Command, file *string) {
 
 // daemonFlags adds the flags that `run` and `serve` share.
 func daemonFlags(cmd *cobra.Command, listen string) *daemon.Options {
-	level := new(slog.LevelVar)
-	options := &daemon.Options{
-		Version: version(),
-		Logger:  slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
-	}
+	options := &daemon.Options{Version: version()}
 	configFlag(cmd, &options.ConfigFile)
 	dataDirFlag(cmd, &options.DataDir)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Enforce, "enforce", false, "cut the connections of runaway agents, instead of only alerting")
 	flags.StringVar(&options.Listen, "listen", listen, "`address` for /metrics, /healthz and /readyz")
-	flags.TextVar(level, "log-level", new(slog.LevelVar), "`level`: debug, info, warn or error")
+	flags.TextVar(&options.LogLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	return options
 }

@@ -35,7 +35,8 @@ type StartError struct {
 }
 
 // Start runs argv inside a cgroup from its first instruction, as the user who
-// called sudo if there is one. Until Wait returns, the given signals are the child's.
+// called sudo if there is one. The given signals are the child's from then on,
+// and so cannot cut short what this process does after the child has exited.
 func Start(argv, env []string, cgroupFD int, signals ...os.Signal) (*Child, error) {
 	credential, env, err := caller(env)
 	if err != nil {
@@ -67,7 +68,6 @@ func Start(argv, env []string, cgroupFD int, signals ...os.Signal) (*Child, erro
 // Wait passes signals on until the child exits, and returns its status as a
 // shell reports it. Descendants that outlive it are left alone.
 func (c *Child) Wait() (int, error) {
-	defer signal.Stop(c.signals)
 	exited := make(chan error)
 	go func() { exited <- c.cmd.Wait() }()
 	for {

@@ -3,15 +3,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/agentopsd/agentopsd/config"
@@ -33,7 +32,7 @@ type Options struct {
 	Listen     string // Empty for no HTTP server.
 	Enforce    bool
 	Version    string
-	Logger     *slog.Logger
+	LogLevel   slog.Level
 }
 
 // step is one part of the shutdown.
@@ -45,6 +44,8 @@ type daemon struct {
 	config  config.Config // As it was at the start.
 	metrics *metrics.Metrics
 	drops   drops
+	log     *slog.Logger
+	logOut  *logWriter
 	started time.Time
 
 	// These are set by `run` and `serve` before start.
@@ -68,16 +69,15 @@ func prepare(options Options) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := probe.Ready(); err != nil {
+	if err := errors.Join(probe.Ready(), prepareProcess()); err != nil {
 		return nil, err
 	}
-	limitMemory()
-	// Unhandled, it would end the daemon when whatever reads its log goes away.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	d := &daemon{
 		Options: options, file: file, config: settings,
 		metrics: metrics.New(settings.Metrics), started: time.Now(), captured: make(chan struct{}),
 	}
+	d.logOut = newLogWriter(os.Stderr, d.dropped("log"))
+	d.log = slog.New(slog.NewTextHandler(d.logOut, &slog.HandlerOptions{Level: options.LogLevel}))
 	return d, nil
 }
 
@@ -94,7 +94,7 @@ func (d *daemon) start() error {
 		return err
 	}
 	if server, err := control.Listen(d.DataDir, d.answer); err != nil {
-		d.Logger.Warn("no control socket: status and breakers will not reach this daemon", "error", err)
+		d.log.Warn("no control socket: status and breakers will not reach this daemon", "error", err)
 	} else {
 		d.onStop(func(context.Context) error { return server.Close() })
 	}
@@ -107,7 +107,7 @@ func (d *daemon) start() error {
 
 func (d *daemon) capture() (err error) {
 	d.tracer, err = probe.Start(probe.Options{
-		Cgroup: d.cgroup, Config: d.config.Capture, Admit: d.stages.resolver.Admit, Logger: d.Logger,
+		Cgroup: d.cgroup, Config: d.config.Capture, Admit: d.stages.resolver.Admit, Logger: d.log,
 	}, d.stages)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (d *daemon) capture() (err error) {
 	go func() {
 		defer close(d.captured)
 		if err := d.tracer.Run(ctx); err != nil {
-			d.Logger.Error("capture failed", "error", err)
+			d.log.Error("capture failed", "error", err)
 		}
 	}()
 	d.onStop(func(context.Context) error {
@@ -139,7 +139,7 @@ func (d *daemon) stop() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 		defer cancel()
 		if err := s(ctx); err != nil {
-			d.Logger.Warn("unclean shutdown", "error", err)
+			d.log.Warn("unclean shutdown", "error", err)
 		}
 	}
 	for _, closer := range slices.Backward(d.closers) {
@@ -151,6 +151,7 @@ func (d *daemon) stop() {
 	}
 	flushing.Wait()
 	for _, drop := range d.drops.list() {
-		d.Logger.Warn("data was dropped", "stage", drop.Stage, "reason", drop.Reason, "count", drop.Count)
+		d.log.Warn("data was dropped", "stage", drop.Stage, "reason", drop.Reason, "count", drop.Count)
 	}
+	d.logOut.drain()
 }

@@ -47,9 +47,9 @@ func (d *daemon) serveHTTP(listener net.Listener) {
 		WriteTimeout:   time.Minute,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 16 << 10,
-		ErrorLog:       slog.NewLogLogger(d.Logger.Handler(), slog.LevelDebug),
+		ErrorLog:       slog.NewLogLogger(d.log.Handler(), slog.LevelDebug),
 	}
 	go func() { _ = server.Serve(listener) }() // Ends at Close.
 	d.onStop(func(context.Context) error { return server.Close() })
-	d.Logger.Info("serving metrics", "listen", listener.Addr().String())
+	d.log.Info("serving metrics", "listen", listener.Addr().String())
 }

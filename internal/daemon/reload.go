@@ -36,14 +36,14 @@ func (d *daemon) reloaded(next config.Config, err error) {
 	}
 	if err != nil {
 		d.configError.Store(new(fmt.Errorf("configuration refused: %w", err)))
-		d.Logger.Error("configuration refused; the earlier one stays", "error", err)
+		d.log.Error("configuration refused; the earlier one stays", "error", err)
 		return
 	}
 	d.configError.Store(nil)
-	d.Logger.Info("configuration reloaded", "file", d.ConfigFile)
+	d.log.Info("configuration reloaded", "file", d.ConfigFile)
 	pending := slices.DeleteFunc(next.Changed(d.config), func(key string) bool { return slices.Contains(reloadable, key) })
 	if len(pending) > 0 {
-		d.Logger.Warn("some changes take effect at the next start", "sections", pending)
+		d.log.Warn("some changes take effect at the next start", "sections", pending)
 	}
 }
 

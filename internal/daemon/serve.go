@@ -20,7 +20,7 @@ type Target struct {
 // Serve observes the target until SIGINT or SIGTERM.
 func Serve(options Options, target Target) error {
 	ctx, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stopSignals()
+	defer stopSignals()           // Only after the flush: timeout(1), for one, signals twice.
 	signal.Ignore(syscall.SIGHUP) // Until there is a file to reload.
 	d, err := prepare(options)
 	if err != nil {
@@ -35,10 +35,9 @@ func Serve(options Options, target Target) error {
 	}
 	raisePriority()
 	d.watchConfig()
-	d.Logger.Info("observing", "cgroup", d.cgroup, "enforce", d.Enforce, "version", d.Version)
+	d.log.Info("observing", "cgroup", d.cgroup, "enforce", d.Enforce, "version", d.Version)
 	select {
 	case <-ctx.Done():
-		stopSignals() // A second signal ends the flush.
 		return nil
 	case <-d.captured:
 		return errors.New("capture has stopped")
@@ -48,7 +47,7 @@ func Serve(options Options, target Target) error {
 func (d *daemon) aim(ctx context.Context, target Target) (err error) {
 	switch {
 	case target.Kubernetes:
-		d.node, err = kube.Connect(ctx, d.config.Workloads.Kubernetes, d.Logger, d.dropped("kubernetes"))
+		d.node, err = kube.Connect(ctx, d.config.Workloads.Kubernetes, d.log, d.dropped("kubernetes"))
 		if err != nil {
 			return err
 		}

@@ -42,12 +42,12 @@ func (o *outputs) add(sink interface {
 func (d *daemon) openLedger() (err error) {
 	ctx := context.Background()
 	d.ledger, err = ledger.Open(ctx, ledger.Options{
-		Dir: d.DataDir, Config: d.config.Ledger, Logger: d.Logger, Dropped: d.dropped("ledger"),
+		Dir: d.DataDir, Config: d.config.Ledger, Logger: d.log, Dropped: d.dropped("ledger"),
 	})
 	if err != nil {
 		return err
 	}
-	d.meter, err = quota.Open(ctx, quota.Options{Config: d.config.Quota, History: d.ledger.History(), Logger: d.Logger})
+	d.meter, err = quota.Open(ctx, quota.Options{Config: d.config.Quota, History: d.ledger.History(), Logger: d.log})
 	if err != nil {
 		return errors.Join(err, d.ledger.Close(ctx))
 	}
@@ -65,7 +65,7 @@ func (d *daemon) buildOutputs() (*outputs, error) {
 	o.blindSpots = append(o.blindSpots, d.metrics.Blind)
 	if spanbuild.Configured() {
 		spans, err := spanbuild.New(context.Background(), spanbuild.Options{
-			Config: d.config.Traces, Version: d.Version, Logger: d.Logger, Dropped: d.dropped("traces"),
+			Config: d.config.Traces, Version: d.Version, Logger: d.log, Dropped: d.dropped("traces"),
 		})
 		if err != nil {
 			return nil, err
@@ -87,8 +87,8 @@ func (d *daemon) buildOutputs() (*outputs, error) {
 
 // buildStages works from the end of the pipeline back to its start.
 func (d *daemon) buildStages() (err error) {
-	s := &stages{log: d.Logger, started: d.started, dropped: d.dropped("capture")}
-	s.panics = firewall{log: d.Logger, dropped: d.dropped("decode"), logging: rate.Sometimes{Interval: time.Minute}}
+	s := &stages{log: d.log, started: d.started, dropped: d.dropped("capture")}
+	s.panics = firewall{log: d.log, dropped: d.dropped("decode"), logging: rate.Sometimes{Interval: time.Minute}}
 	d.stages = s
 	var pods workload.Pods
 	if d.node != nil {
@@ -108,11 +108,11 @@ func (d *daemon) buildStages() (err error) {
 		return err
 	}
 	s.blindSinks = out.blindSpots
-	s.alerts = alert.New(d.config.Alerts, d.Logger, d.dropped("alerts"))
+	s.alerts = alert.New(d.config.Alerts, d.log, d.dropped("alerts"))
 	d.onFlush(func(ctx context.Context) error { s.alerts.Close(ctx); return nil })
 
 	s.guard = guard.New(d.config.Guard, guard.Options{
-		Enforce: d.Enforce, Enforcer: &s.enforcer, Meter: d.meter, Sinks: append(out.trips, s.alerts), Logger: d.Logger,
+		Enforce: d.Enforce, Enforcer: &s.enforcer, Meter: d.meter, Sinks: append(out.trips, s.alerts), Logger: d.log,
 	})
 	s.tracker = conversation.New(conversation.Options{
 		Config:  d.config.Conversations,
