@@ -27,7 +27,7 @@ func unsupported(library Library, cause error) error {
 }
 
 // maxSites is several times what any real library needs.
-const maxSites = 64
+const maxSites = 128
 
 // limited refuses a plan with more than maxSites sites.
 func limited(plan Plan, err error) (Plan, error) {

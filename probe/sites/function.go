@@ -16,6 +16,9 @@ type function struct {
 }
 
 func (b *executable) analyze(symbol object.Symbol, abi *flow.ABI) (*function, error) {
+	if symbol.Addr == 0 {
+		return nil, fmt.Errorf("%s: not in the file", symbol.Name)
+	}
 	f, err := b.code.Analyze(abi, symbol.Addr, symbol.Size)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", symbol.Name, err)

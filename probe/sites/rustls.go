@@ -30,6 +30,9 @@ func (b *executable) rustls(symbols symbolTable) (Plan, error) {
 	if len(takes) == 0 {
 		return Plan{}, nil
 	}
+	if len(symbols) > 4*maxSites {
+		return Plan{}, unsupported(Rustls, errors.New("too many copies of its functions"))
+	}
 	buffers := symbols.containing(rustlsBuffer)
 	plain, plainErr := b.rustlsWrites(symbols.containing(rustlsSink+"5write", rustlsSink+"$GT$5write"), buffers, WriteEnter)
 	vectored, vectoredErr := b.rustlsWrites(symbols.containing(rustlsSink+"14write_v", rustlsSink+"$GT$14write_v"), buffers, WriteVectorEnter)

@@ -98,6 +98,9 @@ func (f *Func) addCases(addr, end uint64) error {
 }
 
 func (f *Func) connect(from *Node, addr uint64) error {
+	if f.program.spent() {
+		return ErrTooLong
+	}
 	to, err := f.node(addr)
 	if err == nil {
 		from.Succs, to.Preds = append(from.Succs, to), append(to.Preds, from)
@@ -109,7 +112,7 @@ func (f *Func) node(addr uint64) (*Node, error) {
 	if n := f.at[addr]; n != nil {
 		return n, nil
 	}
-	if len(f.Nodes) == maxInstructions || f.program.spent() {
+	if len(f.Nodes) == maxInstructions {
 		return nil, ErrTooLong
 	}
 	in, ok := f.program.Decode(addr)
@@ -159,7 +162,7 @@ func (f *Func) Callee(call *Node) uint64 {
 		if ok && in.Kind == Jump && in.Slot != 0 {
 			return f.target(&in)
 		}
-		if !ok || in.Kind != Plain {
+		if !ok || in.Kind != Plain || f.program.spent() {
 			break
 		}
 		addr += uint64(in.Len)

@@ -5,9 +5,9 @@ import (
 	"iter"
 )
 
-// maxSteps bounds the time that a hostile file can take, to a fraction of a
-// second. Real ones need a tenth of it or less.
-const maxSteps = 1 << 19
+// maxSteps bounds the time and memory that a hostile file can take. Real ones
+// need a few tens of thousands at most.
+const maxSteps = 1 << 17
 
 // ABI is a calling convention.
 type ABI struct {
@@ -68,7 +68,11 @@ func (p *Program) Decode(addr uint64) (Inst, bool) { return p.decode(p.code, add
 // References yields the instructions of text, which is loaded at addr, that seem
 // to compute the address target. It may yield others too.
 func (p *Program) References(text []byte, addr, target uint64) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) { p.references(text, addr, target, yield) }
+	return func(yield func(uint64) bool) {
+		if !p.spent() {
+			p.references(text, addr, target, func(at uint64) bool { return !p.spent() && yield(at) })
+		}
+	}
 }
 
 // Enclosing finds, without symbols, the function of the instruction at addr. It

@@ -20,12 +20,17 @@ const (
 // ErrTooLarge is what Err returns once a gibibyte has been read.
 var ErrTooLarge = errors.New("ELF file needs more than 1 GiB of reading")
 
-func (f *File) fill(p []byte, offset uint64) []byte {
-	// Small reads are charged a page, as they take about as long.
-	if f.budget -= int64(max(len(p), pageSize)); f.budget < 0 && f.err == nil {
+// charge counts a read or a match against the budget, as a page at least, and
+// reports whether reading may go on.
+func (f *File) charge(n int) bool {
+	if f.budget -= int64(max(n, pageSize)); f.budget < 0 && f.err == nil {
 		f.err = ErrTooLarge
 	}
-	if f.err != nil || offset > math.MaxInt64/2 {
+	return f.err == nil
+}
+
+func (f *File) fill(p []byte, offset uint64) []byte {
+	if !f.charge(len(p)) || offset > math.MaxInt64/2 {
 		return nil
 	}
 	n, err := f.r.ReadAt(p, int64(offset))
@@ -126,7 +131,7 @@ func (f *File) Records(r Region, size int) iter.Seq[[]byte] {
 }
 
 // Search yields, in one pass, the position in the region and the index of each
-// occurrence of the given texts. It is fastest if they begin with a rare byte.
+// occurrence of the given texts.
 func (f *File) Search(r Region, texts ...string) iter.Seq2[uint64, int] {
 	overlap := 0
 	for _, text := range texts {
@@ -144,7 +149,7 @@ func (f *File) Search(r Region, texts ...string) iter.Seq2[uint64, int] {
 					if i < 0 {
 						break
 					}
-					if at += i; !yield(start+uint64(at), which) {
+					if at += i; !f.charge(0) || !yield(start+uint64(at), which) {
 						return
 					}
 				}
