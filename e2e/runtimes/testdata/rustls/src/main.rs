@@ -1,36 +1,49 @@
-//! rustls-client PORT AGENTS makes two streamed calls on each of AGENTS concurrent
-//! connections to localhost: one with plain writes, one with a vectored write.
+//! rustls-client PORT AGENTS runs concurrent agents against localhost. Each abandons
+//! a call and reconnects, at the same address in memory, for two whole calls: one
+//! sent by plain writes and one by a vectored write.
 use std::{env, error::Error, io::IoSlice, sync::Arc};
 
 use rustls::pki_types::{pem::PemObject, CertificateDer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio_rustls::TlsConnector;
+use tokio::net::TcpStream;
+use tokio_rustls::{client::TlsStream, TlsConnector};
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
+async fn send(stream: &mut TlsStream<TcpStream>, directives: String, vectored: bool) -> Outcome {
+    // Longer than what rustls takes in one write.
+    let padding = " lorem ip.".repeat(15_000);
+    let body = format!(
+        r#"{{"model":"gpt-4o-mini","stream":true,"stream_options":{{"include_usage":true}},"messages":[{{"role":"user","content":"{directives}{padding}"}}]}}"#
+    );
+    let head = format!(
+        "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    let mut sent = 0;
+    if vectored {
+        sent = stream.write_vectored(&[IoSlice::new(head.as_bytes()), IoSlice::new(body.as_bytes())]).await?;
+    }
+    stream.write_all(&(head + &body).as_bytes()[sent..]).await?;
+    Ok(stream.flush().await?)
+}
+
 async fn agent(connector: TlsConnector, port: u16, index: usize) -> Outcome {
-    let socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
-    let mut stream = connector.connect("localhost".try_into()?, socket).await?;
-    for (vectored, id) in [(false, 2 * index), (true, 2 * index + 1)] {
-        // Longer than what rustls takes in one write.
-        let padding = " lorem ip.".repeat(15_000);
-        let body = format!(
-            r#"{{"model":"gpt-4o-mini","stream":true,"stream_options":{{"include_usage":true}},"messages":[{{"role":"user","content":"id={id} events=30{padding}"}}]}}"#
-        );
-        let head = format!(
-            "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost:{port}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
-            body.len()
-        );
-        let mut sent = 0;
-        if vectored {
-            sent = stream.write_vectored(&[IoSlice::new(head.as_bytes()), IoSlice::new(body.as_bytes())]).await?;
+    for abandon in [true, false] {
+        let socket = TcpStream::connect(("127.0.0.1", port)).await?;
+        let mut stream = connector.connect("localhost".try_into()?, socket).await?;
+        if abandon {
+            send(&mut stream, "events=100000 delay=10ms".into(), false).await?;
+            stream.read_u8().await?;
+            continue;
         }
-        stream.write_all(&(head + &body).as_bytes()[sent..]).await?;
-        stream.flush().await?;
-        let mut reply = Vec::new();
-        while !reply.ends_with(b"\r\n0\r\n\r\n") {
-            if stream.read_buf(&mut reply).await? == 0 {
-                return Err("the reply broke off".into());
+        for (vectored, id) in [(false, 2 * index), (true, 2 * index + 1)] {
+            send(&mut stream, format!("id={id} events=30"), vectored).await?;
+            let mut reply = Vec::new();
+            while !reply.ends_with(b"\r\n0\r\n\r\n") {
+                if stream.read_buf(&mut reply).await? == 0 {
+                    return Err("the reply broke off".into());
+                }
             }
         }
     }
