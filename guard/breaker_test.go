@@ -252,7 +252,8 @@ func TestAReminderInEachRequestHidesNoLoop(t *testing.T) {
 func TestTextActionsAreCut(t *testing.T) {
 	n := enforcing(t, "")
 	a := start(t, n, process(1), "task")
-	for i := 0; i < 30 && a.Say(fmt.Sprintf("Idea %d.\n```sh\ncat PRIVATE\n```", i), "cat: PRIVATE: No such file"); i++ {
+	for i, going := 0, true; going && i < 30; i++ {
+		going = a.Say(fmt.Sprintf("Idea %d.\n```sh\ncat PRIVATE\n```", i), "cat: PRIVATE: No such file")
 	}
 	assert.Equal(t, cutStep-1, a.Delivered)
 	require.Equal(t, []string{"cycle alert", "cycle cut"}, outcomes(n))

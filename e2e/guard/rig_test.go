@@ -68,7 +68,7 @@ func requireRetriesStopped(t *testing.T, agent sdk, flags ...string) {
 	t.Helper()
 	const retries, neighbours, steps = 3, 3, 30
 	r := serve(t, "", mockprovider.Options{HTTP1Only: true})
-	args := append(flags, "--async", "--retries", fmt.Sprint(retries), "runaway script=loop")
+	args := slices.Concat(flags, []string{"--async", "--retries", fmt.Sprint(retries), "runaway script=loop"})
 	for i := range neighbours {
 		args = append(args, fmt.Sprintf("neighbour %d script=healthy steps=%d wait=40ms", i, steps))
 	}
