@@ -57,9 +57,10 @@ func (b *backgroundCalls) find(host, id string) *backgroundCall {
 // in which case it is not to be reported as a call of its own.
 func (b *backgroundCalls) takes(h *httpCall, at time.Time, err error) bool {
 	c, r := h.call, &h.reply
-	// Without headers, a stored response with no request before it is a fetch.
+	// Without headers, a reply with no request before it is a fetch if it is of
+	// a kind that providers store: a response, or such things as a batch's state.
 	fetches := h.polls || h.headless && !h.hasRequest && !h.streamed &&
-		(c.API == openAIResponses.name || c.API == geminiInteractions.name)
+		(!h.identified || c.API == openAIResponses.name || c.API == geminiInteractions.name)
 	if fetches {
 		if w := b.find(c.Host, c.Reply.ID); w != nil {
 			b.update(w, h, at, err)

@@ -50,8 +50,8 @@ type eventState struct {
 	last         bool // Nothing more will come, not even usage.
 	wholeCounts  bool // Counts that it leaves out are zero.
 	aside        bool // It is on a WebSocket, and about no response.
-	broken       bool // The JSON inside it is.
-	ownKey       bool
+	broken       bool // The JSON that it wraps is not whole.
+	ownKey       bool // The gateway used the customer's own key.
 	truncated    bool
 	repeatsCalls bool // Its calls are whole, and may have been seen before.
 	api          *api // Set where the API is told from the reply.
@@ -174,14 +174,14 @@ var (
 	argumentsDelta = asKind(partDelta, partArguments[*event]())
 )
 
-// providerTool reports a tool that the provider ran, wherever the member appears.
-func providerTool(name string) *eventNode {
-	return scan.Raw(func(*event, []byte) {}).Around(nil, func(e *event) { e.ranTool(name) })
-}
-
-func (e *event) ranTool(name string) {
-	e.beginPart()
-	e.part.kind = partProviderCall
-	e.part.name = append(e.part.name, name...)
-	e.endPart()
+// providerTool reads an object or a string that stands for one use of a tool
+// that the provider ran.
+func providerTool(name string, searches bool) *eventNode {
+	ignore := func(*event, []byte) {}
+	return (&eventNode{Raw: ignore, Short: ignore}).Around(nil, func(e *event) {
+		e.beginPart()
+		e.part.kind, e.part.searched = partProviderCall, searches
+		e.part.name = append(e.part.name, name...)
+		e.endPart()
+	})
 }

@@ -124,7 +124,7 @@ var (
 	geminiOutputPart = scan.Merge(geminiPart[*event](), scan.Object(eventFields{
 		"functionCall":   scan.Merge(geminiCall[*event](), scan.Object(eventFields{"partialArgs": partArguments[*event]()})),
 		"inlineData":     scan.Raw(func(e *event, _ []byte) { e.hasOutput = true }),
-		"executableCode": providerTool("code_execution"),
+		"executableCode": providerTool("code_execution", false),
 	})).Around((*event).beginPart, func(e *event) {
 		// Vertex can stream a call's arguments in later parts that have no name.
 		if e.part.kind == partCall && len(e.part.name) == 0 {
@@ -161,8 +161,8 @@ var (
 		"candidates": scan.Array(scan.Object(eventFields{
 			"content.parts":                      scan.Array(geminiOutputPart),
 			"finishReason":                       geminiFinish,
-			"groundingMetadata.webSearchQueries": providerTool("google_search"),
-			"urlContextMetadata.urlMetadata":     providerTool("url_context"),
+			"groundingMetadata.webSearchQueries": scan.Array(providerTool("google_search", true)),
+			"urlContextMetadata.urlMetadata":     scan.Array(providerTool("url_context", false)),
 		})),
 	})
 

@@ -38,6 +38,7 @@ var headless = sync.OnceValue(func() *api {
 		"candidates":          is(geminiGenerate),
 		"response.candidates": is(geminiGenerate),
 		"usage.billed_units":  is(cohereChat),
+		"interaction":         is(geminiInteractions),
 		"bytes":               is(bedrockInvoke),
 		"choices":             is(openAIChat),
 	})
@@ -51,6 +52,7 @@ var headless = sync.OnceValue(func() *api {
 				"usage":               scan.Merge(cohereUsage, interactionUsage),
 				"delta.usage":         cohereUsage,
 				"delta.finish_reason": cohereFinish,
+				"interaction":         interactionState,
 				"data":                vectors,
 			}), signs),
 	}

@@ -21,6 +21,11 @@ type httpCall struct {
 	event  event
 	now    time.Time
 
+	httpState
+}
+
+// httpState is the part of an httpCall that is cleared by assignment.
+type httpState struct {
 	headless   bool
 	identified bool // The reply of a headless exchange has shown its API.
 	hasRequest bool
@@ -40,8 +45,7 @@ func newHTTPCall(o *opener, request *exchange.Request, a *api, r route) *httpCal
 	h := httpCalls.Get().(*httpCall)
 	h.reset(o, newCall(request, a))
 	h.call.Prompt.Stream = r.stream
-	h.api, h.route, h.headless, h.identified = a, r, request.Headless, false
-	h.hasRequest, h.background, h.polls, h.reading, h.concluded = false, false, false, false, false
+	h.api, h.route, h.httpState = a, r, httpState{headless: request.Headless}
 	return h
 }
 
@@ -88,8 +92,9 @@ func (h *httpCall) Write(side exchange.Side, at time.Time, p []byte) {
 		return
 	}
 	if !h.concluded && h.due(len(p)) && !h.allows(h.opener.Decoder, h.footprint()) {
-		h.Lost(side, at, exchange.ErrLimit)
-		h.event.parts, h.reply.calls = nil, nil
+		if h.Lost(side, at, exchange.ErrLimit); side == exchange.Server {
+			h.event.parts, h.reply.calls = nil, nil
+		}
 	}
 }
 

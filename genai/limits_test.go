@@ -127,4 +127,3 @@ func TestGreedyCallsCannotStarveOthers(t *testing.T) {
 	}
 	assert.True(t, l.ended[len(l.ended)-1].Gap)
 }
-

@@ -222,6 +222,9 @@ func TestHeadlessExchangesAreKnownByTheirBodies(t *testing.T) {
 	assert.Empty(t, s.send(exchange.Server, recording.Named("responses").Events...).end(nil).started, "fetching a stored response is free")
 
 	s = newCallLog().open(exchange.Request{Headless: true})
+	assert.Empty(t, s.send(exchange.Server, `{"object":"batch","usage":{"input_tokens":9}}`).end(nil).started)
+
+	s = newCallLog().open(exchange.Request{Headless: true})
 	tail := recording.Named("anthropic stream").Events[3:]
 	assert.Equal(t, genai.Partial, s.send(exchange.Server, tail...).end(nil).only(t).Usage.Source, "the start had counts too")
 }

@@ -131,8 +131,8 @@ func (s *socket) Write(side exchange.Side, at time.Time, p []byte) {
 		return
 	}
 	if s.due(len(p)) && !s.allows(s.opener.Decoder, s.footprint()) {
-		s.Lost(side, at, exchange.ErrLimit)
-		s.event.parts = nil
+		s.discardNext()
+		s.reading, s.event.parts = false, nil
 		s.endAll(at, exchange.ErrLimit)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"net/http"
 
 	"github.com/andybalholm/brotli"
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 	"github.com/klauspost/compress/zstd"
 )
 
