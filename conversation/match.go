@@ -58,35 +58,14 @@ func (t *Tracker) match(r *request) (*turn, relation) {
 	// faithfully, that is a branch and not some other agent's next step.
 	sibling := t.nearest(r, byStem, r.stem, nil)
 	switch {
-	case sibling != nil && sibling.request == r.request && (marked || sibling.inFlight && previous == nil):
+	case sibling != nil && marked && sibling.request == r.request:
 		return sibling, retries // The client gave up on an attempt that has not been seen to fail.
 	case sibling != nil && (previous == nil || sibling.faithful):
 		return sibling, branches
 	case previous != nil:
 		return previous, continues
 	}
-	if u := t.firstAttempt(r); u != nil {
-		return u, retries
-	}
 	return t.ancestor(r)
-}
-
-// firstAttempt returns the first call of a conversation that the request says it
-// retries, although its connection has not been seen to close.
-func (t *Tracker) firstAttempt(r *request) (only *turn) {
-	if r.call.Context.Attempt == 0 {
-		return nil
-	}
-	for u := range t.turnsBy(r, byFirstRequest, r.request) {
-		if u.pid != r.pid {
-			continue
-		}
-		if only != nil || u.doubtful {
-			return nil
-		}
-		only = u
-	}
-	return only
 }
 
 // mayRetry rules out a failed first call that the request merely resembles.
@@ -160,47 +139,6 @@ func (t *Tracker) summarised(r *request) *turn {
 	return nil
 }
 
-func (r *request) echoes(u *turn) bool {
-	return r.echo.content != 0 && r.echo.content == u.answer.content
-}
-
-// keepsStartOf reports whether the request begins as the turn did, or with its reply.
-func (r *request) keepsStartOf(u *turn) bool { return r.first == u.first || r.before.digest == 0 }
-
-// likeness weighs the evidence that the request continues an open turn after
-// its history was trimmed, compacted or edited. Zero means too little.
-func (r *request) likeness(u *turn, sameIDs bool) int {
-	var (
-		sameHistory = r.before.digest != 0 && r.before.digest == u.sent.digest
-		sameAnswer  = r.echoes(u)
-		sameFirst   = r.first == u.first
-		overlap     = r.before.overlap(&u.sent)
-		// Few-shot prompts also share a first message and repeat a reply, but
-		// they are never seen to begin.
-		windowed = u.thread.rooted && r.keepsStartOf(u)
-	)
-	switch {
-	case sameHistory, sameIDs && !u.reusedIDs:
-	case (sameAnswer || sameIDs) && (overlap > 0 || windowed):
-	case u.inFlight && u.thread.rooted && u.pid == r.pid && (overlap > 1 || overlap > 0 && sameFirst):
-		// The client has the whole reply, but its stream has not been seen to end.
-	default:
-		return 0
-	}
-	score := 1
-	// A reply that is not known yet is better evidence than one that differs.
-	fits := sameAnswer || sameIDs || u.inFlight
-	strongestFirst := [...]bool{fits && sameHistory, fits && sameFirst, sameIDs, sameAnswer, fits, sameHistory, sameFirst, r.system == u.system}
-	for _, evidence := range strongestFirst {
-		score <<= 1
-		if evidence {
-			score++
-		}
-	}
-	score = score*(tailLength+1) + overlap
-	return score*(closest+1) + r.nearness(u)
-}
-
 // ancestor looks further back, for a branch from an early point, or a history
 // with replies that were not captured or that the client made up.
 func (t *Tracker) ancestor(r *request) (*turn, relation) {
@@ -216,27 +154,6 @@ func (t *Tracker) ancestor(r *request) (*turn, relation) {
 		}
 	}
 	return nil, unrelated
-}
-
-// The bits of nearness, weakest first.
-const (
-	sameConnection = 1 << iota
-	sameProcess
-	sameTrace
-	closest = sameConnection | sameProcess | sameTrace
-)
-
-func (r *request) nearness(u *turn) (near int) {
-	if u.connection == r.connection {
-		near |= sameConnection
-	}
-	if u.pid == r.pid {
-		near |= sameProcess
-	}
-	if u.trace == r.claims.trace() {
-		near |= sameTrace
-	}
-	return near
 }
 
 // nearest returns the nearest, then newest, of the turns under a key that pass

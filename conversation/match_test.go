@@ -235,26 +235,6 @@ func TestMarkedRetryOfACallThatSeemedToSucceed(t *testing.T) {
 	assert.Equal(t, []int{2}, w.finish(t))
 }
 
-func TestMarkedRetryOvertakesTheCloseOfTheFirstCall(t *testing.T) {
-	w := newWorld()
-	a := w.agent(1, "task")
-	first := a.send()
-	a.context.Attempt = 1
-	a.step(says("done"))
-	first.fail()
-	assert.Equal(t, []int{1}, w.finish(t))
-	assert.Empty(t, w.ended[0].Error)
-}
-
-func TestUndeclaredRetryOvertakesTheCloseOfALaterCall(t *testing.T) {
-	w := newWorld()
-	a := w.agent(1, "task").step(says("well?")).say("go on")
-	broken, retry := a.send(), a.send()
-	broken.fail()
-	retry.reply(says("done")).say("thanks").step(says("bye"))
-	assert.Equal(t, []int{3}, w.finish(t))
-}
-
 func TestFailedOneShotIsNotRetriedByALookalike(t *testing.T) {
 	w := newWorld()
 	w.agent(1, "ping").send().fail()

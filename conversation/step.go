@@ -46,7 +46,7 @@ func (t *Tracker) callStarted(origin *Origin, call *genai.Call) {
 func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (*Step, *turn) {
 	earlier, related := t.match(r)
 	u := &turn{
-		fingerprint: r.fingerprint, inFlight: true, echoedIDs: r.echo.ids,
+		fingerprint: r.fingerprint, inFlight: true, echoedIDs: r.echo.ids, prompted: r.call.Prompt.UserText.Digest != 0,
 		trace: r.claims.trace(), pid: r.pid, connection: r.connection,
 	}
 	if !r.claims.parent.valid() && related != retries {
@@ -69,25 +69,7 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 	t.enterProcess(c, id)
 
 	step := &Step{Conversation: c.Conversation, Workload: id, Connection: r.connection, Call: r.call}
-	switch related {
-	case retries:
-		step.Number, step.Retry = earlier.number, true
-		u.follows, u.faithful = earlier.follows, earlier.faithful
-		u.doubtful = earlier.doubtful || r.call.Context.Attempt == 0
-		// An attempt in flight may be a parallel sample, whose reply is still used.
-		if earlier.overtaken = true; !earlier.inFlight || earlier.number == 1 {
-			t.forget(earlier)
-		}
-	case continues:
-		u.follows, u.faithful, c.rooted = earlier.exchange(), r.echoes(earlier), true
-		step.Tools, step.PreviousText = t.finishTools(earlier, step), earlier.text
-		t.closeTurn(earlier)
-	case skips:
-		t.passOver(earlier, r.call.Start)
-	case branches:
-		u.faithful = earlier.faithful
-	case unrelated:
-	}
+	t.follow(earlier, related, r, step, u)
 	if !step.Retry {
 		c.Steps++
 		step.Number = c.Steps
@@ -96,6 +78,25 @@ func (t *Tracker) startStep(origin *Origin, id *workload.Identity, r *request) (
 	step.Span, u.host = c.position(r, earlier, step.Retry)
 	c.turns = append(c.turns, u)
 	return step, u
+}
+
+// follow settles the earlier turn that a new one follows from.
+func (t *Tracker) follow(earlier *turn, related relation, r *request, step *Step, u *turn) {
+	switch related {
+	case retries:
+		step.Number, step.Retry = earlier.number, true
+		u.follows, u.faithful = earlier.follows, earlier.faithful
+		t.forget(earlier)
+	case continues:
+		u.follows, u.faithful, earlier.thread.rooted = earlier.exchange(), r.echoes(earlier), true
+		step.Tools, step.PreviousText = t.finishTools(earlier, step), earlier.text
+		t.closeTurn(earlier)
+	case skips:
+		t.passOver(earlier, r.call.Start)
+	case branches:
+		u.faithful = earlier.faithful
+	case unrelated:
+	}
 }
 
 // position returns the span of a request, and the span that its tools go under.
@@ -183,9 +184,7 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 	}
 	if !u.closed {
 		u.record(step)
-		if t.file(u); u.failed && u.overtaken {
-			t.forget(u)
-		}
+		t.file(u)
 	}
 	t.touch(c)
 	for _, sink := range t.sinks {

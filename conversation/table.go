@@ -136,7 +136,7 @@ func (t *Tracker) shed(c *thread) {
 }
 
 func (t *Tracker) forget(u *turn) {
-	u.stem, u.doubtful = 0, false
+	u.stem = 0
 	t.closeTurn(u)
 }
 

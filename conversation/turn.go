@@ -17,7 +17,6 @@ const (
 	byToolCallID
 	byResponseID
 	byFailedRequest
-	byFirstRequest
 	byLastMessage
 	byStem
 	bySummary
@@ -44,14 +43,12 @@ type turn struct {
 	// as mock and some local servers do. Such ids prove nothing.
 	reusedIDs bool
 	echoedIDs uint64
-	// doubtful marks a retry that the client did not declare, which may rather
-	// be the call of an identical agent.
-	doubtful bool
-	// overtaken is set when the same request came again while it was in flight.
-	overtaken bool
-	inFlight  bool
-	failed    bool
-	closed    bool
+	// prompted is set when the request ends in a user's message, not in results.
+	prompted bool
+
+	inFlight bool
+	failed   bool
+	closed   bool
 
 	end        time.Time
 	answer     answer
@@ -72,8 +69,6 @@ func (t *Tracker) file(u *turn) {
 	}
 	if u.number > 1 {
 		add(byStem, u.stem)
-	} else if u.doubtful || u.inFlight && !u.closed {
-		add(byFirstRequest, u.request)
 	}
 	if u.closed {
 		return
@@ -94,7 +89,7 @@ func (t *Tracker) file(u *turn) {
 		add(byExactEcho, exactEcho(&u.sent, u.system, u.answer))
 		add(byAnswer, u.answer.content)
 	}
-	if u.number > 1 && len(u.tools) == 0 && len(bytes.TrimSpace(u.text.Sample)) >= minSummaryBytes {
+	if u.number > 1 && u.prompted && len(u.tools) == 0 && len(bytes.TrimSpace(u.text.Sample)) >= minSummaryBytes {
 		add(bySummary, mix(uint64(u.pid), uint64(u.system)))
 	}
 	for _, tool := range u.tools {

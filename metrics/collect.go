@@ -23,6 +23,7 @@ func (c tableCollector) Collect(out chan<- prometheus.Metric) {
 		c.input.collect(out, descTokenUsage, &tokenBounds, with(labels, "input"))
 		c.output.collect(out, descTokenUsage, &tokenBounds, with(labels, "output"))
 		c.firstChunk.collect(out, descFirstChunk, &callBounds, labels)
+		c.laterChunks.collect(out, descLaterChunks, &callBounds, labels)
 	})
 	histograms := func(t *table[histogram], desc *prometheus.Desc, b *bounds) {
 		collect(m, out, t, func(h *histogram, labels []string) { h.collect(out, desc, b, labels) })

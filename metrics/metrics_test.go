@@ -68,7 +68,9 @@ func TestEverythingIsCounted(t *testing.T) {
 	m, id := New(DefaultConfig()), identity("acme", "bot")
 	m.now = func() time.Time { return epoch }
 	m.StepStarted(step(id, "gpt", 0))
-	m.StepEnded(step(id, "gpt", price.Dollar/4))
+	streamed := step(id, "gpt", price.Dollar/4)
+	streamed.Call.Chunks, streamed.Call.LastChunk = 11, epoch.Add(320*time.Millisecond)
+	m.StepEnded(streamed)
 	unpriced, limited := step(id, "homemade", 0), step(id, "gpt", 0)
 	unpriced.Cost, unpriced.Call.Usage.Source = price.Cost{UnknownModel: true}, genai.Estimated
 	limited.Cost, limited.Call.Usage = price.Cost{}, genai.Usage{Source: genai.Missing}
@@ -102,6 +104,8 @@ func TestEverythingIsCounted(t *testing.T) {
 		{"1", "gen_ai_client_token_usage_bucket", `model="gpt"`, `"output"`, `le="4"`},
 		{"1", "gen_ai_client_operation_duration_seconds_count", `error_type="429"`},
 		{"0.02", "gen_ai_client_operation_time_to_first_chunk_seconds_sum", `model="gpt"`},
+		{"0", "gen_ai_client_operation_time_per_output_chunk_seconds_bucket", `le="0.02"`},
+		{"10", "gen_ai_client_operation_time_per_output_chunk_seconds_bucket", `le="0.04"`},
 		{"3", "agent_tool_call_duration_seconds_sum"},
 		{"1", "agent_tool_call_duration_seconds_count", `tool_name="docs_search"`, `status="error"`},
 		{"2", "mcp_client_operation_duration_seconds_sum", `gen_ai_tool_name="search"`, `network_transport="pipe"`},

@@ -39,9 +39,10 @@ var (
 	descUnpriced    = describe("agentopsd_unpriced_calls_total", "Calls to a model with no known price, which are missing from the cost.", usageLabels)
 	descRateLimited = describe("agentopsd_rate_limited_total", "Calls that the provider answered with status 429.", usageLabels)
 
-	descTokenUsage = describe(nameTokens, "Tokens used by one model call.", with(clientLabels, "gen_ai_token_type"))
-	descFirstChunk = describe("gen_ai_client_operation_time_to_first_chunk_seconds", "Time from the request to the first streamed output.", clientLabels)
-	descDuration   = describe(nameDuration, "Duration of a model call.", durationLabels)
+	descTokenUsage  = describe(nameTokens, "Tokens used by one model call.", with(clientLabels, "gen_ai_token_type"))
+	descFirstChunk  = describe("gen_ai_client_operation_time_to_first_chunk_seconds", "Time from the request to the first streamed output.", clientLabels)
+	descLaterChunks = describe("gen_ai_client_operation_time_per_output_chunk_seconds", "Time between streamed outputs, each taken as the mean of its call.", clientLabels)
+	descDuration    = describe(nameDuration, "Duration of a model call.", durationLabels)
 
 	descTool      = describe(nameTool, "Time from the reply that asks for a tool to the request that carries its result.", toolLabels)
 	descMCP       = describe(nameMCP, "Duration of an MCP request.", mcpLabels)

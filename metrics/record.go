@@ -34,7 +34,7 @@ type usage struct {
 }
 
 // client holds those histograms of the conventions that have no error label.
-type client struct{ input, output, firstChunk histogram }
+type client struct{ input, output, firstChunk, laterChunks histogram }
 
 // events counts something rare, and keeps the time of the latest.
 type events struct {
@@ -98,6 +98,9 @@ func (u *usage) add(step *conversation.Step) {
 func (c *client) add(call *genai.Call) {
 	if !call.FirstChunk.IsZero() {
 		c.firstChunk.observe(&callBounds, seconds(call.Start, call.FirstChunk))
+	}
+	if call.Chunks > 1 {
+		c.laterChunks.spread(&callBounds, seconds(call.FirstChunk, call.LastChunk), call.Chunks-1)
 	}
 	if call.Usage.Source == genai.Missing {
 		return

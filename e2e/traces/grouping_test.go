@@ -151,7 +151,7 @@ func TestIdleConversationEndsWhileTheDaemonRuns(t *testing.T) {
 	assert.Zero(t, daemon.Metrics().Sum("agentopsd_conversations_open"))
 }
 
-// Such a reply ends only when its connection closes, which capture learns late.
+// Such a reply ends only when its connection closes.
 func TestRepliesWithNoLength(t *testing.T) {
 	provider := harness.Provider(t, mockprovider.Options{HTTP1Only: true})
 	provider.Handle("POST /old/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
