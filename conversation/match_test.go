@@ -256,7 +256,10 @@ func TestRetriesOfACutRequestStayInItsConversation(t *testing.T) {
 		a.step(asks(toolCall("call_1", "search", "{}"))).run("nothing").keep(1, 4)
 	}
 	looping := w.last().Conversation
-	w.onStart = func(s *Step) { looping.KeepUntil(w.clock.Add(time.Hour)) }
+	w.onStart = func(s *Step) {
+		s.Cut = true
+		looping.KeepUntil(w.clock.Add(time.Hour))
+	}
 	cut := a.send()
 	w.onStart = nil
 
@@ -270,6 +273,7 @@ func TestRetriesOfACutRequestStayInItsConversation(t *testing.T) {
 		w.agent(1, fmt.Sprint("flood ", n)).step(says("ok"))
 	}
 	cut.fail()
+	assert.Equal(t, CutError, w.steps[5].Call.Error)
 	w.pass(59 * time.Minute)
 	a.say("Please try again.").send().fail()
 	assert.Same(t, looping, w.last().Conversation)

@@ -91,9 +91,16 @@ type Step struct {
 	// some agents is the action. Valid during StepStarted only.
 	PreviousText genai.Content
 
+	// Cut is set by the sink that cuts the request. If the call then fails, its
+	// error is CutError.
+	Cut bool
+
 	Call *genai.Call
 	Cost price.Cost // Set when the step ends.
 }
+
+// CutError is the error.type of a call that a breaker cut.
+const CutError = "breaker_cut"
 
 // ToolExecution runs from the reply that asks for a tool to the request that
 // carries its result. An MCP call that no model asked for is one as well.

@@ -175,6 +175,9 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 		step.Workload = id
 	}
 	t.refresh(c)
+	if step.Cut && call.Error != "" {
+		call.Error = CutError
+	}
 	step.Cost = t.cost(f)
 	c.inFlight--
 	c.add(step)
