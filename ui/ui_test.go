@@ -82,7 +82,8 @@ func addLoop(rows *store.Batch, call store.Call, tools ...string) {
 	rows.Trips = append(rows.Trips, store.Trip{
 		TimeMicros: call.StartMicros, Conversation: call.Conversation, Tenant: call.Tenant, Agent: call.Agent,
 		Rule: "cycle", Action: "cut", ErrorType: "REASONING_DEADLOCK", FirstStep: 3, Step: call.Step + 1,
-		Summary: fmt.Sprintf("%s was called %d times with the same arguments and result.", tools[len(tools)-1], len(tools)-2),
+		Summary: fmt.Sprintf("The conversation has gone %d times round the same calls with the same results (%s).",
+			len(tools)-2, tools[len(tools)-1]),
 	})
 }
 

@@ -21,6 +21,7 @@ type Fault func(w http.ResponseWriter, r *http.Request, server http.Handler)
 // ClickHouse is a server behind a proxy that can fail.
 type ClickHouse struct {
 	URL string // Of the proxy.
+	PID int    // Of the engine, after StartClickHouse.
 
 	t      testing.TB
 	direct string
@@ -34,7 +35,9 @@ func StartClickHouse(t testing.TB) *ClickHouse {
 	engine := harness.Spawn(t, harness.Command([]string{"NODE_PATH=" + harness.Tool(t, "chdb/node_modules")}, argv...))
 	harness.Eventually(t, "the engine", func() bool { return engine.Exited() || strings.HasSuffix(engine.Stdout.String(), "\n") })
 	require.False(t, engine.Exited(), "the engine exited")
-	return ProxyClickHouse(t, strings.TrimSpace(engine.Stdout.String()))
+	server := ProxyClickHouse(t, strings.TrimSpace(engine.Stdout.String()))
+	server.PID = engine.Cmd.Process.Pid
+	return server
 }
 
 // ProxyClickHouse puts the proxy before a server that the test started.

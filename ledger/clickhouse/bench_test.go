@@ -28,12 +28,12 @@ func BenchmarkReport(b *testing.B) {
 	client := connect(b, server.URL)
 	require.NoError(b, client.Deliver(b.Context(), shipment(1)))
 	require.Empty(b, server.Query(tenMillion))
-	require.Empty(b, server.Query("OPTIMIZE TABLE agent_telemetry_spans FINAL"))
+	require.Empty(b, server.Query("SYSTEM STOP MERGES"))
 
 	b.Run("baseline: one sum by tenant", func(b *testing.B) {
-		for b.Loop() {
+		ledgertest.Measure(b, server.PID, func() {
 			require.Contains(b, server.Query("SELECT tenant_id, sum(cost_usd) FROM agent_telemetry_spans GROUP BY tenant_id"), "tenant-19")
-		}
+		})
 		size, err := strconv.ParseFloat(server.Query("SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE active"), 64)
 		require.NoError(b, err)
 		b.ReportMetric(size, "disk-B/call")
@@ -42,9 +42,9 @@ func BenchmarkReport(b *testing.B) {
 		b.Run(by, func(b *testing.B) {
 			plan, err := report.Request{By: strings.Split(by, ","), Since: "24h", Format: "json"}.Plan()
 			require.NoError(b, err)
-			for b.Loop() {
+			ledgertest.Measure(b, server.PID, func() {
 				require.NoError(b, plan.Write(b.Context(), io.Discard, client))
-			}
+			})
 		})
 	}
 }

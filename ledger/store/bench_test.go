@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -17,20 +16,6 @@ import (
 	"github.com/agentopsd/agentopsd/ledger/report"
 	"github.com/agentopsd/agentopsd/ledger/store"
 )
-
-// measure also reports CPU time, which a busy machine disturbs less.
-func measure(b *testing.B, operation func()) {
-	cpu := func() time.Duration {
-		var usage syscall.Rusage
-		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	before := cpu()
-	for b.Loop() {
-		operation()
-	}
-	b.ReportMetric((cpu()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
-}
 
 // BenchmarkReport has a million calls in the last day, and a range that starts in mid-hour.
 func BenchmarkReport(b *testing.B) {
@@ -44,7 +29,7 @@ func BenchmarkReport(b *testing.B) {
 		db, err := sql.Open("sqlite", filepath.Join(dir, store.FileName))
 		require.NoError(b, err)
 		defer db.Close()
-		measure(b, func() {
+		ledgertest.Measure(b, os.Getpid(), func() {
 			_, err := db.Exec(`SELECT count(*), sum(input_tokens), sum(output_tokens), sum(cost_nanousd) FROM calls GROUP BY tenant`)
 			require.NoError(b, err)
 		})
@@ -54,7 +39,7 @@ func BenchmarkReport(b *testing.B) {
 		b.Run(by, func(b *testing.B) {
 			plan, err := report.Request{By: strings.Split(by, ","), Since: since.Format(time.RFC3339), Format: "json"}.Plan()
 			require.NoError(b, err)
-			measure(b, func() {
+			ledgertest.Measure(b, os.Getpid(), func() {
 				s, err := store.Open(b.Context(), dir)
 				require.NoError(b, err)
 				require.NoError(b, plan.Write(b.Context(), io.Discard, s))
@@ -70,7 +55,7 @@ func BenchmarkWrite(b *testing.B) {
 			calls := slices.Collect(ledgertest.Calls(3, 20_000, start, time.Hour))
 			s := ledgertest.Fill(b, b.TempDir(), slices.Values(calls))
 			next := 0
-			measure(b, func() {
+			ledgertest.Measure(b, os.Getpid(), func() {
 				require.NoError(b, s.Write(b.Context(), store.Batch{Calls: calls[next : next+size]}))
 				next = (next + size) % len(calls)
 			})
