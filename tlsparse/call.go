@@ -21,7 +21,7 @@ type call struct {
 }
 
 // open offers a request to the Opener.
-func (c *Conn) open(request *exchange.Request) *call {
+func (c *Conn) open(request *exchange.Request) (x *call) {
 	if request.Inbound && request.Header.Get("Traceparent") == "" {
 		c.untraced = true
 		c.skippedCalls++
@@ -35,14 +35,18 @@ func (c *Conn) open(request *exchange.Request) *call {
 		c.count(errMemory)
 		return nil
 	}
+	defer func() { // Also if the Opener panics.
+		if x == nil {
+			c.release(callMemory)
+		}
+	}()
 	observer := c.opener.Open(request)
 	if observer == nil {
-		c.release(callMemory)
 		c.skippedCalls++
 		return nil
 	}
 	c.openCalls++
-	x := &call{conn: c, observer: observer, inbound: request.Inbound}
+	x = &call{conn: c, observer: observer, inbound: request.Inbound}
 	for side := range x.bodies {
 		x.bodies[side].out = documents{call: x, side: exchange.Side(side)}
 	}

@@ -112,7 +112,9 @@ func TestGatewayOnTheSameNodeIsBilledOnce(t *testing.T) {
 	gateway := daemon.Start(append([]string{"env", "AGENTOPS_TENANT=gateway"}, node(t, "gateway.cjs")...)...)
 	gateway.AwaitOutput("\n")
 	env := []string{"env", "AGENTOPS_TENANT=application", "OPENAI_BASE_URL=" + strings.TrimSpace(gateway.Stdout.String()) + "/v1"}
-	daemon.Exec(append(env, harness.NodeAgent(t, agentFlags...)...)...)
+	for _, outcome := range harness.Outcomes(t, daemon.Exec(append(env, harness.NodeAgent(t, agentFlags...)...)...)) {
+		require.Empty(t, outcome.Error)
+	}
 
 	spans := daemon.Stop()
 	require.Len(t, provider.Requests(), agents*rounds)

@@ -58,6 +58,7 @@ function twoConnections() {
 
 if (transport !== "stdio") {
   const server = require("node:http").createServer(transport === "sse" ? twoConnections() : modern ? stateless() : withSession());
+  server.keepAliveTimeout = 0; // Or a busy client may reuse a connection as it closes.
   server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${Object(server.address()).port}`));
 } else if (modern) {
   require("@modelcontextprotocol/server/stdio").serveStdio(create);

@@ -10,4 +10,5 @@ const server = require("node:http").createServer((request, response) => {
   });
   request.pipe(onward);
 });
+server.keepAliveTimeout = 0; // Or a busy client may reuse a connection as it closes.
 server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${Object(server.address()).port}`));
