@@ -238,8 +238,13 @@ func TestOnlyTheScopeIsObserved(t *testing.T) {
 func TestStdioOfAChildIsTheParents(t *testing.T) {
 	f := newFixture(t).start()
 	c := f.python()
-	c.must(`spawn server %s -uc [print(line[:-2]+',"done":1}')for(line)in(__import__("sys").stdin)]`, "/usr/bin/python3")
-	f.await("the child to be probed", func() bool { return len(f.children) == 1 })
+	// A launcher starts the server late, once it has been probed itself.
+	launcher := filepath.Join(t.TempDir(), "launcher")
+	require.NoError(t, os.WriteFile(launcher, []byte(`read -r _; echo; sed -u 's/}/,"done":1}/'; true`), 0o600))
+	c.must("spawn server bash %s", launcher)
+	f.await("the launcher to be probed", func() bool { return len(f.children) == 1 })
+	c.must("tell server go")
+	f.await("the server to be probed", func() bool { return len(f.children) == 2 })
 	c.must(`tell server {"id":1}`)
 	c.finish()
 	f.stop()

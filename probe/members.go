@@ -40,27 +40,43 @@ func (t *Tracer) watchMembers() {
 	t.after(min(max(memberPollInterval, calm/memberPollBackoff), tickInterval), t.watchMembers)
 }
 
-// considerServer has the parent of a new process inspected, if it is in scope
-// and has given the process pipes. The process may not have run its program or
-// loaded libc yet, so it is looked at again after the delay, and after doubles.
+// considerServer has the client of a new process inspected, if it has one. The
+// process may not have run its program or loaded libc yet, so it is looked at
+// again after the delay, and after doubles of it.
 func (t *Tracer) considerServer(pid int, delay time.Duration) {
-	stat, err := statOf(pid)
-	if err != nil || !slices.Contains(t.members.known, stat.PPID) {
-		return
+	program := programOf(pid)
+	if program == "" {
+		return // It has ended.
 	}
 	if delay < memberSettleTime {
 		t.after(delay, func() { t.considerServer(pid, 2*delay) })
 	}
-	program := programOf(pid)
-	if c := t.children[pid]; c != nil && c.program == program || program == programOf(stat.PPID) || !hasOwnPipes(pid, standardFiles(stat.PPID)) {
+	if c := t.children[pid]; c != nil && c.program == program {
 		return
 	}
-	client := stat.PPID
-	if launcher := t.children[client]; launcher != nil {
-		client = launcher.parent.pid
+	if client := t.clientOf(pid); client != 0 && programOf(client) != program {
+		if p := t.processOf(client, 0); p != nil {
+			p.hasPipes = true
+			t.inspect(p)
+		}
 	}
-	if p := t.processOf(client, 0); p != nil {
-		p.hasPipes = true
-		t.inspect(p)
+}
+
+// clientOf returns the ancestor in scope that made a process's pipes, which
+// launchers pass down, or 0.
+func (t *Tracer) clientOf(pid int) int {
+	for range maxChildDepth {
+		stat, err := statOf(pid)
+		if err != nil || !slices.Contains(t.members.known, stat.PPID) {
+			break
+		}
+		if hasOwnPipes(pid, standardFiles(stat.PPID)) {
+			if launcher := t.children[stat.PPID]; launcher != nil {
+				return launcher.parent.pid
+			}
+			return stat.PPID
+		}
+		pid = stat.PPID
 	}
+	return 0
 }
