@@ -174,6 +174,7 @@ func (g *Guard) stop(s *subject, step *conversation.Step, br *breach, now time.T
 		g.report(s, step, br, cutFailed, now)
 		return false
 	}
+	step.Cut = true
 	b.cuts++
 	g.stats.cuts.Add(1)
 	g.report(s, step, br, wasCut, now)

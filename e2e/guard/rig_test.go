@@ -89,6 +89,7 @@ func requireRetriesStopped(t *testing.T, agent sdk, flags ...string) {
 	assert.Len(t, trips.With("error.type", "REASONING_DEADLOCK"), 1)
 	calls := spans.Calls().Where(func(s harness.Span) bool { return s.TraceID == trips[0].TraceID })
 	assert.Len(t, calls, loopRequests+1+retries)
+	assert.Len(t, calls.With("error.type", "breaker_cut"), 1+retries)
 	billed := calls.Where(func(s harness.Span) bool { return s.Attrs.Float("gen_ai.usage.cost_usd") > 0 })
 	assert.Len(t, billed, loopRequests, "a request that never left costs nothing")
 }

@@ -77,6 +77,9 @@ var forms = map[string]func(*Reader, act, int) Move{
 		reply := f("Thought %d: %s\nAction %d: %s\nAction Input: %s", i, prose(i, 12), i, a.tool, a.arguments())
 		return r.Text(content(reply), content(f("Observation %d: %s", i, a.result)), a.took)
 	},
+	"bare": func(r *Reader, a act, i int) Move {
+		return r.Text(content(f("%s\n@%s %s", prose(i, 12), a.tool, a.arguments())), content("Observation: "+a.result), a.took)
+	},
 	"fenced": func(r *Reader, a act, i int) Move {
 		reply := f("%s\n```bash\n%s %s\n```", prose(i, 12), a.tool, a.arguments())
 		return r.Text(content(reply), content(f("<returncode>0</returncode>\n<output>\n%s</output>", a.result)), a.took)

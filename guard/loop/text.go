@@ -21,8 +21,12 @@ func (r *Reader) Text(reply, answer genai.Content, took time.Duration) Move {
 	if action == nil && !mechanical {
 		return Talk(reply, answer, took)
 	}
-	if action == nil {
-		action = reply.Sample
+	if action == nil { // In a form of its own, the action is still what comes last.
+		action = bytes.TrimSpace(reply.Sample)
+		action = action[bytes.LastIndexByte(action, '\n')+1:]
+		if len(bytes.Fields(action)) < 2 { // The end of a block.
+			action = reply.Sample
+		}
 	}
 	m := Move{name: TextAction, took: took}
 	m.digest, m.intent = xxh3.Hash(action), intentOf(verbOf(action))
