@@ -17,7 +17,7 @@ CLUSTER_GUEST := $(CURDIR)/bin/guest -kernel $(CLUSTER_KERNEL) -memory 3072 -dis
 
 image-roots:
 	for a in $(ARCHITECTURES); do \
-		GOOS=linux GOARCH=$$a go build -trimpath -ldflags='-s -w' -o dist/root-$$a/usr/bin/agentopsd ./cmd/agentopsd || exit; done
+		GOOS=linux GOARCH=$$a go build -trimpath -tags grpcnotrace -ldflags='-s -w' -o dist/root-$$a/usr/bin/agentopsd ./cmd/agentopsd || exit; done
 
 image: image-roots ## dist/agentopsd-ARCHITECTURE.tar, named IMAGE; needs no Docker
 	$(IMAGE_BUILDER) -tag $(IMAGE) -entrypoint /usr/bin/agentopsd -output $(CURDIR)/dist/agentopsd $(IMAGE_ROOTS)

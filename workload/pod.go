@@ -3,7 +3,6 @@ package workload
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -54,11 +53,13 @@ func (c KubernetesConfig) AnnotationKeys() []string {
 func (m Metadata) get(key string) string { return cmp.Or(m.Labels[key], m.Annotations[key]) }
 
 func (m Metadata) flag(key string) *bool {
-	value, err := strconv.ParseBool(strings.TrimSpace(m.get(key)))
-	if err != nil {
-		return nil
+	switch strings.ToLower(strings.TrimSpace(m.get(key))) {
+	case "true", "yes", "on", "enabled", "1":
+		return new(true)
+	case "false", "no", "off", "disabled", "0":
+		return new(false)
 	}
-	return &value
+	return nil
 }
 
 func (m Metadata) settings(keys Keys) Settings {

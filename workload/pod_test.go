@@ -99,7 +99,7 @@ func TestAdmit(t *testing.T) {
 		"namespace not selected":     {KubernetesConfig{NamespaceSelector: "tier!=ai"}, labelled, false},
 		"pod not selected":           {KubernetesConfig{PodSelector: "app=db"}, labelled, false},
 		"pod opts out":               {KubernetesConfig{}, podWith(nil, optOut), false},
-		"namespace opts out":         {KubernetesConfig{}, podWith(optOut, pairs{observeKey: "true"}), false},
+		"namespace opts out":         {KubernetesConfig{}, podWith(pairs{observeKey: "Disabled"}, pairs{observeKey: "true"}), false},
 		"namespace insists":          {KubernetesConfig{}, podWith(pairs{observeKey: "true"}, optOut), true},
 		"namespace enforces":         {KubernetesConfig{}, podWith(pairs{enforceKey: "true"}, optOut), true},
 		"unknown":                    {KubernetesConfig{}, nil, true},

@@ -102,3 +102,20 @@ func TestValidateNamesTheKey(t *testing.T) {
 		assert.ErrorContains(t, config.Validate(), want)
 	}
 }
+
+// BenchmarkResolve times what a new process costs once, and each call after that.
+func BenchmarkResolve(b *testing.B) {
+	r, err := NewResolver(DefaultConfig(), nil)
+	require.NoError(b, err)
+	id := r.Seen(os.Getpid())
+	b.Run("new process", func(b *testing.B) {
+		for b.Loop() {
+			r.Seen(id.PID)
+		}
+	})
+	b.Run("each call", func(b *testing.B) {
+		for b.Loop() {
+			id.Current()
+		}
+	})
+}
