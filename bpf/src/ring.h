@@ -65,7 +65,7 @@ static __noinline void notify(u8 kind, u64 id, u64 offset)
 
 // Once the ring is congested each process gets a share, until the reader has
 // passed it, so that one flood cannot starve the others.
-static __noinline bool has_room(u32 pid, u64 size)
+static __always_inline bool has_room(u32 pid, u64 size)
 {
 	u64 backlog = ring_backlog();
 

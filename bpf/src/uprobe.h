@@ -3,7 +3,8 @@
 //
 // From Linux 6.13 a function with 64 bytes of stack or more runs on a per-CPU
 // stack, which preemption corrupts. So these functions stay small and are not
-// inlined; a test checks their frames.
+// inlined; a test checks their frames. Linux 6.1 allows calls eight deep,
+// callbacks included, which a vectored write reaches.
 #pragma once
 
 #include "hold.h"
