@@ -41,9 +41,9 @@ func benchCall(promptSize int) []step {
 
 // benchStream delivers each event in a read of its own, as a model does.
 func benchStream(coding string, frame func(string) string) []step {
-	pieces := make([]string, benchEvents)
-	for i := range pieces {
-		pieces[i] = frame(benchEvent(i))
+	var pieces []string
+	for i := range benchEvents {
+		pieces = append(pieces, frame(benchEvent(i)))
 	}
 	if coding != "identity" {
 		pieces = compress(coding, pieces...)
@@ -103,7 +103,8 @@ func benchNetHTTP(b *testing.B, steps []step) {
 		request := must(http.ReadRequest(reader))
 		must(io.Copy(io.Discard, request.Body))
 		reader.Reset(bytes.NewReader(wire[Received]))
-		response := must(http.ReadResponse(reader, request))
+		response, err := http.ReadResponse(reader, request)
+		require.NoError(b, err)
 		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 			_ = lines.Bytes()
 		}

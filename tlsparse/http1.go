@@ -1,6 +1,7 @@
 package tlsparse
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/agentopsd/agentopsd/exchange"
@@ -224,7 +225,8 @@ func (h *http1) gap(dir Direction, n uint64) {
 // That is sound while requests and responses alternate. With pipelining there
 // is no telling how many were missed, so no later pairing could be trusted.
 func (h *http1) loseTrack(m *messageReader, cause error) {
-	if !m.call.live() && (h.confirmed || cause != errFraming) {
+	neverWasHTTP := !h.confirmed && errors.Is(cause, errFraming)
+	if !m.call.live() && !neverWasHTTP { // A live call counts its own loss.
 		h.conn.count(cause)
 	}
 	if m.side == exchange.Client {
@@ -235,7 +237,7 @@ func (h *http1) loseTrack(m *messageReader, cause error) {
 	m.head.free(h.conn)
 	m.state, m.call = seeking, nil
 	switch {
-	case h.pipelined, !h.confirmed && cause == errFraming:
+	case h.pipelined, neverWasHTTP:
 		h.abandon(cause)
 		h.conn.protocol = nil
 	case m.side == exchange.Server:

@@ -61,7 +61,7 @@ func echoSession(t testing.TB, mode coder.CompressionMode, messages []string) []
 		wire.Conn, err = new(net.Dialer).DialContext(ctx, network, address)
 		return &wire, err
 	}}
-	socket, _, err := coder.Dial(ctx, server.URL+"/ws", &coder.DialOptions{CompressionMode: mode, HTTPClient: &http.Client{Transport: transport}})
+	socket, _, err := coder.Dial(ctx, server.URL+"/ws", &coder.DialOptions{CompressionMode: mode, HTTPClient: &http.Client{Transport: transport}}) //nolint:bodyclose // The socket owns it.
 	require.NoError(t, err)
 	socket.SetReadLimit(-1)
 	for _, message := range messages {
