@@ -59,7 +59,7 @@ func (t *Tracker) provenArrival(id *workload.Identity, r *request) (best *arriva
 		if a.taken == r.request || a.at.After(r.call.Start) {
 			continue
 		}
-		rank := 0
+		var rank int
 		switch {
 		case slices.Contains(a.texts, text.Digest):
 			rank = 2 * text.Size

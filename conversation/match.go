@@ -48,7 +48,7 @@ func (t *Tracker) match(r *request) (*turn, relation) {
 		return failed, retries
 	}
 	previous, echoed := t.predecessor(r)
-	if failed != nil && !(echoed && r.prefers(previous, failed)) {
+	if failed != nil && (!echoed || !r.prefers(previous, failed)) {
 		return failed, retries
 	}
 	if echoed {
