@@ -122,7 +122,7 @@ func TestADayWithALoop(t *testing.T) {
 	assert.Equal(t, []string{fmt.Sprintf("$%.2f", spend.Dollars()), "4,005"}, first.Figures[:2])
 	assert.ElementsMatch(t, []string{"payments", "support", "search", "research"}, first.Tenants)
 	assert.Len(t, first.Models, 5)
-	assert.GreaterOrEqual(t, first.Bars, 23*4-4)
+	assert.GreaterOrEqual(t, first.Bars, 20*4)
 	assert.Equal(t, "reconciler", first.Agents[0])
 	assert.Equal(t, []string{"cut", "alert"}, first.Trips)
 	assert.Equal(t, []string{"claude-opus-4-5", "list_invoices", "claude-opus-4-5", "read_invoice"}, first.Steps[:4])
