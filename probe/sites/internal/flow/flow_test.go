@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/hex"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -73,6 +74,22 @@ func TestWhatTheKernelEmulatesOnAMD64(t *testing.T) {
 		in, ok := decodeAMD64(assemble(t, code), base)
 		require.True(t, ok, code)
 		require.Equal(t, want, in.Emulated, code)
+	}
+}
+
+// Random bytes seldom reach the decoder's vector paths, or end inside an instruction.
+func TestAMD64DecoderSurvivesPrefixesAndTruncation(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, prefix := range []string{"", "0f", "0f38", "0f3a", "66", "48", "c4", "c4e2", "c5", "62", "62f1", "8f", "f3", "66666666666666666666666666"} {
+		for range 15_000 {
+			code := assemble(t, prefix)
+			for range random.IntN(9) {
+				code = append(code, byte(random.Uint32()))
+			}
+			if in, ok := decodeAMD64(code, base); ok && in.Len > len(code) {
+				t.Fatalf("%x is decoded as %d bytes", code, in.Len)
+			}
+		}
 	}
 }
 
