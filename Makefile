@@ -12,7 +12,9 @@ ROOT := $(filter 0,$(shell id -u))
 # Under sudo, build as the calling user, so that the checkout and Go's caches stay theirs.
 AS_USER := $(if $(and $(ROOT),$(SUDO_USER)),sudo -Hu $(SUDO_USER) env "PATH=$(PATH)" CGO_ENABLED=0)
 # Tests that load BPF programs are compiled by the user and run as root.
-AS_ROOT := $(if $(ROOT),,-exec "sudo -H env 'PATH=$(PATH)' CI=$(CI) SOAK=$(SOAK) AGENTOPSD_TOOLS=$(AGENTOPSD_TOOLS) AGENTOPSD_BIN=$(CURDIR)/bin/agentopsd")
+AS_ROOT = $(if $(ROOT),,-exec "sudo -H env 'PATH=$(PATH)' CI=$(CI) SOAK=$(SOAK) AGENTOPSD_TOOLS=$(AGENTOPSD_TOOLS) AGENTOPSD_BIN=$(CURDIR)/bin/agentopsd")
+# Asks for the password once, before several test packages would at the same time.
+ASK_ROOT := $(if $(ROOT),,sudo true &&)
 
 KERNEL_TESTS := ./probe/... ./e2e/...
 UNIT_TESTS = $$(go list ./... | grep -vE '/(probe|e2e)(/|$$)')
@@ -44,10 +46,10 @@ test-race: ## The same, under the race detector
 	CGO_ENABLED=1 go test -race $(UNIT_TESTS)
 
 test: setup build test-unit ## Unit, kernel and end-to-end tests
-	go test $(AS_ROOT) -count=1 -timeout 15m $(KERNEL_TESTS)
+	$(ASK_ROOT) go test $(AS_ROOT) -count=1 -timeout 15m $(KERNEL_TESTS)
 
 test-full: setup-full build ## Only the tests that need conda-forge or a guest
-	go test $(AS_ROOT) -tags full -count=1 -timeout 30m -run "$$(scripts/full-tests.sh names)" $$(scripts/full-tests.sh packages)
+	$(ASK_ROOT) go test $(AS_ROOT) -tags full -count=1 -timeout 30m -run "$$(scripts/full-tests.sh names)" $$(scripts/full-tests.sh packages)
 
 test-all: test test-full ## Both
 
