@@ -50,11 +50,12 @@ test: setup build test-unit ## Unit, kernel and end-to-end tests
 
 test-full: setup-full build ## Only the tests that need conda-forge or a guest
 	$(ASK_ROOT) go test $(AS_ROOT) -tags full -count=1 -timeout 30m -run "$$(scripts/full-tests.sh names)" $$(scripts/full-tests.sh packages)
+	go test -C internal/image .
 
 test-all: test test-full ## Both
 
 bench: setup-full build ## Every benchmark, each beside its baseline; BENCH and PKG narrow it
-	go test $(AS_ROOT) -tags full -p 1 -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 200ms $(or $(PKG),./...) | tee bin/bench.txt
+	go test $(AS_ROOT) -vet=off -tags full -p 1 -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 200ms $(or $(PKG),./...) | tee bin/bench.txt
 	@awk -f scripts/bench-tables.awk bin/bench.txt >bin/bench.md && echo "As tables: bin/bench.md"
 
 soak: setup build ## Steady traffic for SOAK (30m), which must leave memory flat

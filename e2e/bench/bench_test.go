@@ -29,7 +29,7 @@ func BenchmarkSDK(b *testing.B) {
 		{"node-stream", harness.NodeAgent, "--stream"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			args := append(strings.Fields(c.flags), "--rounds=100", "--pad=10000", task)
+			args := append(strings.Fields(c.flags), "--rounds=50", "--pad=10000", task)
 			runTrial(b, mockprovider.Options{}, c.agent(b, args...)...).report(b)
 		})
 	}
@@ -41,13 +41,14 @@ func BenchmarkLoad(b *testing.B) {
 	for _, c := range [][2]string{
 		{"http1", "-calls=2000"},
 		{"http1-tenfold", "-calls=20000"},
+		{"http1-10-a-second", "-calls=40 -rate=10"},
 		{"http2", "-calls=2000 -http2"},
 		{"plain", "-calls=2000"},
 		{"prompt-100KB", "-calls=1000 -prompt=100000"},
 		{"prompt-1MB", "-calls=100 -prompt=1000000"},
 		{"prompt-10MB", "-calls=10 -prompt=10000000"},
 		{"events-1000", "-calls=100 -mock=events=1000"},
-		{"events-100000", "-calls=2 -mock=events=100000"},
+		{"events-100000", "-calls=1 -mock=events=100000"},
 		{"connections-20", "-calls=4000 -connections=20"},
 		{"connections-200", "-calls=4000 -connections=200"},
 		{"connections-2000", "-calls=4000 -connections=2000 -mock=delay=50ms"},
@@ -75,19 +76,24 @@ func BenchmarkLoss(b *testing.B) {
 	}
 }
 
-// BenchmarkIdle watches a daemon that has seen one call, and then nothing.
+// BenchmarkIdle watches a daemon that has nothing to do, before and after its first call.
 func BenchmarkIdle(b *testing.B) {
+	const settle, period = 6 * time.Second, 10 * time.Second
 	provider := harness.Provider(b, mockprovider.Options{})
 	d := harness.Serve(b, harness.Options{Provider: provider, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
+	watch := func(b *testing.B) {
+		time.Sleep(settle)
+		before := d.Resources()
+		time.Sleep(period)
+		after := d.Resources()
+		report(b, map[string]float64{
+			"cpu-%":  100 * float64(after.CPU-before.CPU) / float64(period),
+			"rss-MB": float64(after.RSS) / megabyte, "anonymous-MB": float64(after.AnonRSS) / megabyte,
+			"bpf-maps-MB": float64(after.MapBytes) / megabyte,
+		})
+	}
+	b.Run("fresh", watch)
 	d.Exec(harness.Curl(b, provider, "hello")...)
 	d.Collector.Await(b, 1, harness.Spans.Calls)
-	const period = 10 * time.Second
-	before := d.Resources()
-	time.Sleep(period)
-	after := d.Resources()
-	report(b, map[string]float64{
-		"cpu-%":  100 * float64(after.CPU-before.CPU) / float64(period),
-		"rss-MB": float64(after.RSS) / megabyte, "anonymous-MB": float64(after.AnonRSS) / megabyte,
-		"bpf-maps-MB": float64(after.MapBytes) / megabyte,
-	})
+	b.Run("after-a-call", watch)
 }
