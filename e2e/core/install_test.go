@@ -38,7 +38,8 @@ func TestGoInstallFromGit(t *testing.T) {
 		"GIT_CONFIG_GLOBAL=" + gitConfig, "GIT_ALLOW_PROTOCOL=file", "GOPRIVATE=" + module, "GOBIN=" + dir, "CGO_ENABLED=0",
 	}, "go", "install", module+"/cmd/agentopsd@"+output("git", "-c", "safe.directory=*", "rev-parse", "HEAD"))
 	install.Dir = dir
-	harness.Spawn(t, install).Succeed()
+	log, err := install.CombinedOutput() // Compiling can outlast harness.Patience.
+	require.NoError(t, err, "%s", log)
 
 	t.Setenv("AGENTOPSD_BIN", filepath.Join(dir, "agentopsd"))
 	provider := harness.Provider(t, mockprovider.Options{})
