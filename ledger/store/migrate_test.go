@@ -2,6 +2,7 @@ package store
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,7 @@ func TestAMigrationIsAllOrNothing(t *testing.T) {
 	defer s.Close()
 	const addColumn = `ALTER TABLE calls ADD COLUMN region TEXT NOT NULL DEFAULT 'eu';`
 
-	migrations = append(released[:len(released):len(released)], addColumn+`DROP TABLE missing;`)
+	migrations = slices.Concat(released, []string{addColumn + `DROP TABLE missing;`})
 	require.ErrorContains(t, s.Write(t.Context(), Batch{}), "no such table")
 	_, err = Open(t.Context(), dir)
 	require.ErrorContains(t, err, "older format")
