@@ -53,7 +53,7 @@ func (c mcpCase) run(t *testing.T, agent []string) {
 	parent := callerOf(1)
 	agent = append(agent, c.era, c.transport, strconv.Itoa(agents), parent.traceparent())
 	network := "pipe"
-	if c.transport != "stdio" {
+	if c.transport == "http" || c.transport == "sse" {
 		agent, network = append(agent, c.serverURL(t, provider)), "tcp"
 	}
 	daemon := harness.Run(t, harness.Options{Provider: provider, Config: c.config}, agent...)
@@ -94,6 +94,7 @@ func TestMCPNode(t *testing.T) {
 	for name, c := range map[string]mcpCase{
 		"socket pairs":            {era: "old", transport: "stdio"},
 		"socket pairs 2026-07-28": {era: "new", transport: "stdio", config: withContent},
+		"behind a launcher":       {era: "old", transport: "launcher"},
 		"HTTP":                    {era: "old", transport: "http", config: withContent},
 		"HTTPS 2026-07-28":        {era: "new", transport: "http", overTLS: true},
 		"HTTP with SSE":           {era: "old", transport: "sse"},

@@ -1,5 +1,5 @@
 // @ts-check
-// usage: agent.cjs old|new stdio|http|sse AGENTS TRACEPARENT [URL]. Concurrent
+// usage: agent.cjs old|new stdio|launcher|http|sse AGENTS TRACEPARENT [URL]. Concurrent
 // agents share one MCP client. One more call, which no model asked for, has
 // the traceparent in its _meta.
 const { work } = require("./loop.cjs");
@@ -9,13 +9,14 @@ const modern = era === "new";
 const load = (/** @type {string} */ old, next = "") =>
   require(modern ? `@modelcontextprotocol/client${next}` : `@modelcontextprotocol/sdk/client/${old}.js`);
 
+const server = [process.execPath, require.resolve("./server.cjs"), era, "stdio"];
+const spawn = (/** @type {string[]} */ [command, ...args]) =>
+  new (load("stdio", "/stdio").StdioClientTransport)({ command, args, env: process.env });
+
 const transports = {
-  stdio: () =>
-    new (load("stdio", "/stdio").StdioClientTransport)({
-      command: process.execPath,
-      args: [require.resolve("./server.cjs"), era, "stdio"],
-      env: process.env,
-    }),
+  stdio: () => spawn(server),
+  // As npx does, a launcher starts the server after a while and stays its parent.
+  launcher: () => spawn(["sh", "-c", 'sleep 0.5; "$@"; exit', "sh", ...server]),
   http: () => new (load("streamableHttp").StreamableHTTPClientTransport)(new URL(url)),
   sse: () => new (load("sse").SSEClientTransport)(new URL(url)),
 };
