@@ -133,16 +133,16 @@ func TestRowsHoldEverythingButContent(t *testing.T) {
 }
 
 // On the bubble's clock, so that a busy machine changes nothing.
-func TestARowIsInTheFileWithinHalfASecond(t *testing.T) {
+func TestARowIsInTheFileWithinASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		l, s := open(t, dir, DefaultConfig()), read(t, dir)
 		for sent := range int64(30) {
 			l.StepEnded(newStep())
 			time.Sleep(100 * time.Millisecond)
-			require.GreaterOrEqual(t, total(t, s).Calls, sent-3)
+			require.GreaterOrEqual(t, total(t, s).Calls, sent-7)
 		}
-		time.Sleep(400 * time.Millisecond)
+		time.Sleep(800 * time.Millisecond)
 		assert.EqualValues(t, 30, total(t, s).Calls)
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 const (
 	// linger is how long rows gather for a transaction, and so about what kill -9 can lose.
-	linger     = 250 * time.Millisecond
+	linger     = 500 * time.Millisecond
 	retryDelay = time.Second
 
 	// Pruning is due after this time, or after this many rows.

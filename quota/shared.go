@@ -15,6 +15,8 @@ import (
 const (
 	// idleIntervals is how much less often a node with no calls asks Redis about the others.
 	idleIntervals = 40
+	// historyIntervals is how much less often a busy process asks the history about the rest of its node.
+	historyIntervals = 8
 	// edgeTimeout bounds the exchanges that start and exit wait for.
 	edgeTimeout     = time.Second
 	exchangeTimeout = 5 * time.Second
@@ -119,12 +121,14 @@ func (s *Shared) run(ctx context.Context) {
 	if s.fleet != nil {
 		idle = idleIntervals * s.interval
 	}
+	historyRead := time.Now()
 	for {
 		used := s.used.Wait(ctx, s.interval, idle)
 		if ctx.Err() != nil {
 			return
 		}
-		if used {
+		if used && time.Since(historyRead) >= historyIntervals*s.interval {
+			historyRead = time.Now()
 			s.readSpend(ctx)
 		}
 		if s.fleet != nil {

@@ -80,7 +80,7 @@ func TestDaysComeInOrderAndThenTheDearest(t *testing.T) {
 func TestCells(t *testing.T) {
 	for text, want := range map[string]string{
 		"gpt-4o": "gpt-4o", "a@b": "a@b", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)",
-		"  =1 ": "'  =1 ", "\t=1": `\t=1`, "\r=1": `\r=1`, "a;=1": "a;'=1", "＝1": "'＝1",
+		"a; =1": "a;' =1", "\t=1": `\t=1`, "\r=1": `\r=1`, "a;=1": "a;'=1", "＝1": "'＝1",
 	} {
 		assert.Equal(t, want, cell(text))
 	}
