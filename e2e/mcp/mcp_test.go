@@ -1,7 +1,10 @@
 package mcp_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strconv"
@@ -38,7 +41,13 @@ func (c mcpCase) serverURL(t *testing.T, provider *mockprovider.Server) string {
 	if c.overTLS {
 		target, err := url.Parse(address)
 		require.NoError(t, err)
-		provider.Handle("/tools", httputil.NewSingleHostReverseProxy(target).ServeHTTP)
+		provider.Handle("/tools", func(w http.ResponseWriter, r *http.Request) {
+			// The server closes a request's body when the reply starts, which would
+			// abort a proxy that has not yet read to its end.
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+		})
 		address = provider.URL
 	}
 	if c.transport == "sse" {
