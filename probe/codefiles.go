@@ -5,7 +5,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 

@@ -70,7 +70,7 @@ func (p pidfd) withSocket(fd int, f func(copied int, cookie uint64)) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(copied) //nolint:errcheck // The process keeps its own.
+	defer unix.Close(copied)
 	if cookie, err := unix.GetsockoptUint64(copied, unix.SOL_SOCKET, unix.SO_COOKIE); err == nil {
 		f(copied, cookie)
 	}
