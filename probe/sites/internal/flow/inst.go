@@ -7,11 +7,10 @@ package flow
 // no register.
 type Reg uint8
 
-const (
-	// scratch is no real register. It holds an operand within one instruction.
-	scratch  Reg = 33
-	regCount     = 34
-)
+// scratch is no real register. It holds an operand within one instruction.
+const scratch Reg = 33
+
+const regCount = scratch + 1
 
 // Kind is how an instruction passes control on.
 type Kind uint8

@@ -24,7 +24,7 @@ func (f *File) Pointer(addr uint64) uint64 {
 // relocation returns the entry for addr, or nil. Nearly all of a large file's
 // entries are relative ones, which linkers put first, count, and sort.
 func (f *File) relocation(addr uint64) []byte {
-	general, linkage := f.table(elf.DT_RELA, elf.DT_RELASZ), f.table(elf.DT_JMPREL, elf.DT_PLTRELSZ)
+	general, linkage := f.table(elf.DT_RELA, elf.DT_RELASZ), f.table(elf.DT_JMPREL, elf.DT_PLTRELSZ) //nolint:misspell // It is ELF's name.
 	sorted := min(f.dynamic[elf.DT_RELACOUNT], general.Size/relocationSize)
 	at := func(i int) uint64 { return general.Addr + uint64(i)*relocationSize }
 	i := sort.Search(int(sorted), func(i int) bool { return f.Uint64(at(i)) >= addr })
