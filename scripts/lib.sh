@@ -9,16 +9,28 @@ as_root() {
 	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+is_installed() {
+	[ "$(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
 # apt_install PACKAGE... installs those that are missing.
 apt_install() {
 	local package missing=()
 	for package; do
-		[ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+		is_installed "$package" || missing+=("$package")
 	done
 	[ ${#missing[@]} -gt 0 ] || return 0
 	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 	as_root "${apt[@]}" update
 	as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# apt_install_server PACKAGE is apt_install for a server that tests start themselves:
+# the service that Debian starts with a new install is switched off again.
+apt_install_server() {
+	! is_installed "$1" || return 0
+	apt_install "$1"
+	[ ! -d /run/systemd/system ] || as_root systemctl disable --now --quiet "$1"
 }
 
 # once DIR SPEC COMMAND... runs COMMAND unless it has already built $TOOLS/DIR from SPEC.

@@ -2,4 +2,4 @@
 # A real, though old, ClickHouse server.
 . "$(dirname "$0")/../lib.sh"
 
-apt_install clickhouse-server
+apt_install_server clickhouse-server

@@ -2,4 +2,4 @@
 # The real Alertmanager, for the tests of alert delivery.
 . "$(dirname "$0")/../lib.sh"
 
-apt_install prometheus-alertmanager
+apt_install_server prometheus-alertmanager
