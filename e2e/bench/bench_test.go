@@ -29,7 +29,7 @@ func BenchmarkSDK(b *testing.B) {
 		{"node-stream", harness.NodeAgent, "--stream"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			args := append(strings.Fields(c.flags), "--rounds=50", "--pad=10000", task)
+			args := append(strings.Fields(c.flags), "--rounds=100", "--pad=10000", task)
 			runTrial(b, mockprovider.Options{}, c.agent(b, args...)...).report(b)
 		})
 	}
@@ -39,11 +39,11 @@ func BenchmarkSDK(b *testing.B) {
 func BenchmarkLoad(b *testing.B) {
 	loadgen := harness.GoBuild(b, "internal/loadgen")
 	for _, c := range [][2]string{
-		{"http1", "-calls=2000"},
-		{"http1-tenfold", "-calls=20000"},
+		{"http1", "-calls=1000"},
+		{"http1-tenfold", "-calls=10000"},
 		{"http1-10-a-second", "-calls=40 -rate=10"},
-		{"http2", "-calls=2000 -http2"},
-		{"plain", "-calls=2000"},
+		{"http2", "-calls=1000 -http2"},
+		{"plain", "-calls=1000"},
 		{"prompt-100KB", "-calls=1000 -prompt=100000"},
 		{"prompt-1MB", "-calls=100 -prompt=1000000"},
 		{"prompt-10MB", "-calls=10 -prompt=10000000"},

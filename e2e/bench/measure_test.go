@@ -17,7 +17,7 @@ const megabyte = 1e6
 
 // experience is how a client fared. Its first task warms it up, and counts only towards first.
 type experience struct {
-	calls                int
+	calls, warmUp        int
 	cpu, first, p50, p99 float64 // In milliseconds; cpu for each call.
 	seconds              float64 // From the end of the first task to the exit.
 }
@@ -32,8 +32,8 @@ func experienceOf(b *testing.B, client *harness.Process) experience {
 		require.Empty(b, outcome.Error)
 		latencies = append(latencies, outcome.Seconds...)
 	}
-	e.calls = len(latencies)
-	latencies = latencies[len(outcomes[0].Seconds):]
+	e.calls, e.warmUp = len(latencies), len(outcomes[0].Seconds)
+	latencies = latencies[e.warmUp:]
 	slices.Sort(latencies)
 	e.cpu = (outcomes[len(outcomes)-1].CPU - outcomes[0].CPU) / float64(len(latencies)) * 1000
 	e.p50, e.p99 = latencies[len(latencies)/2]*1000, latencies[len(latencies)*99/100]*1000
@@ -43,7 +43,7 @@ func experienceOf(b *testing.B, client *harness.Process) experience {
 // trial is one client, run bare and then observed.
 type trial struct {
 	bare, observed experience
-	daemonCPU      float64 // In milliseconds for each call, attaching and exporting included.
+	daemonCPU      float64 // In milliseconds for each call, from the end of the first task to its own exit.
 	daemon         harness.Resources
 	inexact        int // Calls with no span, or one that is marked.
 	drops          float64
@@ -56,13 +56,15 @@ func runTrial(b *testing.B, options mockprovider.Options, argv ...string) trial 
 
 	provider := harness.Provider(b, options)
 	d := harness.Serve(b, harness.Options{Provider: provider, Flags: []string{"--enforce"}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
+	client := d.Start(argv...)
+	client.AwaitOutput("\n")
 	before := d.Resources()
-	t.observed = experienceOf(b, d.Start(argv...))
+	t.observed = experienceOf(b, client)
 	d.CLI("status") // Answered once the capture goroutine has caught up.
 	t.daemon, t.drops = d.Resources(), d.Metrics().Sum("agentopsd_dropped_total")
 	spans := d.Stop()
 	total := d.Cmd.ProcessState.UserTime() + d.Cmd.ProcessState.SystemTime() - before.CPU
-	t.daemonCPU = total.Seconds() * 1000 / float64(t.observed.calls)
+	t.daemonCPU = total.Seconds() * 1000 / float64(t.observed.calls-t.observed.warmUp)
 	t.inexact = t.observed.calls - harness.RequireHonest(b, provider, spans)
 	if t.inexact > 0 {
 		require.Contains(b, d.Stderr.String(), "data was dropped", "a loss that was not counted")
