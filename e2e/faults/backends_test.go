@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/agentopsd/agentopsd/internal/harness"
 	"github.com/agentopsd/agentopsd/internal/mockprovider"
@@ -28,7 +30,7 @@ func TestBackEndsFail(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			url := "http://127.0.0.1:1"
+			url := refusingURL(t)
 			if handler != nil {
 				server := httptest.NewServer(handler)
 				t.Cleanup(server.Close)
@@ -54,6 +56,17 @@ func TestBackEndsFail(t *testing.T) {
 			assert.Contains(t, d.CLI("report", "--by", "model", "--format", "csv"), fmt.Sprint(",", inputTokens(provider), ","))
 		})
 	}
+}
+
+// refusingURL holds a port without listening on it, so that it is nobody else's.
+func refusingURL(t *testing.T) string {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, unix.Close(fd)) })
+	require.NoError(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := unix.Getsockname(fd)
+	require.NoError(t, err)
+	return fmt.Sprint("http://127.0.0.1:", address.(*unix.SockaddrInet4).Port)
 }
 
 func inputTokens(provider *mockprovider.Server) (sum int64) {

@@ -52,7 +52,7 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	}})
 	options := harness.Options{
 		Provider: provider, Flags: []string{"--enforce", "--log-level", "debug"}, Env: []string{"SECRET=" + marker},
-		Config: "alerts: {receivers: [{type: webhook, url: '" + webhook.URL + "/PLANTED'}, {type: slack, url: 'http://127.0.0.1:1/PLANTED'}]}",
+		Config: "alerts: {receivers: [{type: webhook, url: '" + webhook.URL + "/PLANTED'}, {type: slack, url: '" + refusingURL(t) + "/PLANTED'}]}",
 	}
 	program := append([]string{"sh", "-ec", plant, "sh"}, harness.NodeAgent(t, "--stream", "script=loop PLANTED")...)
 
