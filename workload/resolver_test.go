@@ -16,7 +16,7 @@ func TestRealProcessKeepsItsIdentityAfterExit(t *testing.T) {
 	sleep := exec.Command("sleep", "4321")
 	sleep.Env = []string{"AGENTOPS_TENANT=acme", "OTEL_SERVICE_NAME=planner", "OPENAI_API_KEY=SECRET"}
 	require.NoError(t, sleep.Start())
-	defer sleep.Process.Kill()
+	t.Cleanup(func() { _ = sleep.Process.Kill() })
 	pid := sleep.Process.Pid
 	r, err := NewResolver(DefaultConfig(), nil)
 	require.NoError(t, err)
