@@ -29,7 +29,7 @@ build() {
 	python/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path python/lib/x86_64-linux-gnu:python/usr/lib/x86_64-linux-gnu \
 		python/usr/bin/python3 -m compileall -q --invalidation-mode unchecked-hash python/usr/lib/python3.11
 	cp -a python root
-	unpack root busybox-static bash curl openssl kmod apparmor containerd runc containernetworking-plugins
+	unpack root busybox-static bash sed curl openssl kmod apparmor containerd runc containernetworking-plugins
 
 	for version in "${!kernels[@]}"; do
 		package=$(apt-cache depends "${kernels[$version]}" | awk '$1 == "Depends:" { print $2 }')
