@@ -41,7 +41,7 @@ func TestEmptyFileMeansDefaults(t *testing.T) {
 
 func TestErrorsNameFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"\ngaurd: {}":                                 "a.yaml:2: gaurd: unknown key",
+		"\nguards: {}":                                "a.yaml:2: guards: unknown key",
 		"guard:\r\n  cooldown: 1s\r\n":                "a.yaml:2: guard.cooldown: unknown key",
 		"guard: {nope: 1, cool_down: 1s}":             "a.yaml:1: guard.nope: unknown key",
 		"guard:\n  cool_down: 30":                     "a.yaml:2: guard.cool_down: must be a duration",

@@ -23,6 +23,7 @@ func BenchmarkSDK(b *testing.B) {
 		flags string
 	}{
 		{"python-whole", harness.PythonAgent, ""},
+		{"python-whole-enforce", harness.PythonAgent, ""},
 		{"python-stream", harness.PythonAgent, "--stream"},
 		{"python-asyncio-stream", harness.PythonAgent, "--stream --async"},
 		{"python-anthropic-stream", harness.PythonAgent, "--stream --api=anthropic"},
@@ -30,7 +31,7 @@ func BenchmarkSDK(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			args := append(strings.Fields(c.flags), "--rounds=100", "--pad=10000", task)
-			runTrial(b, mockprovider.Options{}, c.agent(b, args...)...).report(b)
+			runTrial(b, c.agent(b, args...)...).report(b)
 		})
 	}
 }
@@ -42,6 +43,7 @@ func BenchmarkLoad(b *testing.B) {
 		{"http1", "-calls=1000"},
 		{"http1-tenfold", "-calls=10000"},
 		{"http1-10-a-second", "-calls=40 -rate=10"},
+		{"http1-enforce", "-calls=1000"},
 		{"http2", "-calls=1000 -http2"},
 		{"plain", "-calls=1000"},
 		{"prompt-100KB", "-calls=1000 -prompt=100000"},
@@ -55,7 +57,7 @@ func BenchmarkLoad(b *testing.B) {
 		{"connections-200-prompt-100KB", "-calls=4000 -connections=200 -prompt=100000"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			runTrial(b, mockprovider.Options{Plain: c[0] == "plain"}, append([]string{loadgen}, strings.Fields(c[1])...)...).report(b)
+			runTrial(b, append([]string{loadgen}, strings.Fields(c[1])...)...).report(b)
 		})
 	}
 }
@@ -65,7 +67,7 @@ func BenchmarkLoss(b *testing.B) {
 	loadgen := harness.GoBuild(b, "internal/loadgen")
 	for _, rate := range []int{100, 200, 400, 800} {
 		b.Run(fmt.Sprintf("offered-%dMBps", rate), func(b *testing.B) {
-			t := runTrial(b, mockprovider.Options{}, loadgen, "-connections=20", "-prompt=1000000",
+			t := runTrial(b, loadgen, "-connections=20", "-prompt=1000000",
 				fmt.Sprint("-rate=", rate), fmt.Sprint("-calls=", 2*rate))
 			report(b, map[string]float64{
 				"MB/s": float64(t.observed.calls) / t.observed.seconds, "MB/s-bare": float64(t.bare.calls) / t.bare.seconds,

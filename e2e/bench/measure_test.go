@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,13 +51,15 @@ type trial struct {
 	drops          float64
 }
 
-func runTrial(b *testing.B, options mockprovider.Options, argv ...string) trial {
-	options.DropBodies = true
+// runTrial takes plain HTTP and --enforce from the benchmark's name.
+func runTrial(b *testing.B, argv ...string) trial {
+	options := mockprovider.Options{DropBodies: true, Plain: strings.HasSuffix(b.Name(), "plain")}
+	enforce := fmt.Sprint("--enforce=", strings.HasSuffix(b.Name(), "enforce"))
 	var t trial
 	t.bare = experienceOf(b, harness.Spawn(b, harness.Command(harness.Provider(b, options).Env(), argv...)))
 
 	provider := harness.Provider(b, options)
-	d := harness.Serve(b, harness.Options{Provider: provider, Flags: []string{"--enforce"}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
+	d := harness.Serve(b, harness.Options{Provider: provider, Flags: []string{enforce}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
 	client := d.Start(argv...)
 	client.AwaitOutput("\n")
 	before := d.Resources()
