@@ -106,7 +106,8 @@ static __always_inline bool note_hello(struct __sk_buff *packet, struct socket_e
 	struct activity *activity = activity_of(socket->pid);
 	u64 random = read_hello_random(packet, start);
 
-	if (bpf_map_update_elem(&hellos, &random, &cookie, BPF_NOEXIST) == -EEXIST)
+	// Before Linux 6.4 only the low half of the result is defined.
+	if ((int)bpf_map_update_elem(&hellos, &random, &cookie, BPF_NOEXIST) == -EEXIST)
 		return false;
 	socket->random = random;
 	if (activity)
