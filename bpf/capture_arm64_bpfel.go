@@ -18,6 +18,7 @@ type CaptureActivity struct {
 	LastHandshake uint64
 	BacklogEnd    uint64
 	Backlog       uint64
+	RestedAt      uint64
 }
 
 type CaptureListener struct {
@@ -243,9 +244,9 @@ type CaptureThread struct {
 	VectorBytes    uint64
 	ReaderPosition uint64
 	ReaderMovedAt  uint64
-	Paced          bool
+	Patience       uint64
 	Faulted        bool
-	_              [6]byte
+	_              [7]byte
 }
 
 type CaptureWriteOff struct {

@@ -5,8 +5,6 @@
 #include "state.h"
 
 #define MAX_CHUNK 16384
-// Past this many bytes, a request is paced to the reader rather than dropped.
-#define BULK_SIZE (1 << 20)
 #define CONGESTED (RING_SIZE / 2)
 #define PROCESS_SHARE (RING_SIZE / 4)
 // The rest is kept for records that report losses, then for control records.

@@ -114,6 +114,7 @@ struct activity {
 	u64 last_handshake;
 	u64 backlog_end; // Ring position after its last record under congestion.
 	u64 backlog;
+	u64 rested_at; // When its waits for the reader will have been made up for.
 };
 
 struct write_off_key {

@@ -33,8 +33,8 @@ struct thread {
 	struct transfer transfer;
 	u64 socket; // Cookie that the key's token points to, if known.
 	u64 vector, vector_bytes;
-	u64 reader_position, reader_moved_at;
-	bool paced, faulted;
+	u64 reader_position, reader_moved_at, patience;
+	bool faulted;
 };
 
 struct {

@@ -11,6 +11,8 @@
 // A write-off lasts only while the process keeps dialling the host this often.
 #define WRITE_OFF_PAUSE (250 * MILLISECOND)
 #define MAX_PACKET_CHUNKS 64
+// Past this many bytes, a plain request is paced to the reader rather than dropped.
+#define PACED_SIZE (1 << 20)
 // After this many, a port is taken to speak TLS or another protocol.
 #define MAX_LISTENER_MISSES 64
 
@@ -182,7 +184,7 @@ static __always_inline void copy_segment(struct __sk_buff *packet, struct socket
 	t->pid = socket->pid;
 	begin_transfer(t, flow, direction);
 	if (direction == SENT) {
-		bool paced = flow->burst > BULK_SIZE && ring_backlog() > CONGESTED && daemon_is_alive(t->head.time);
+		bool paced = flow->burst > PACED_SIZE && ring_backlog() > CONGESTED && daemon_is_alive(t->head.time);
 
 		if (paced || awaits_verdicts(socket, t->head.time))
 			t->ticket = socket->ticket + 1;

@@ -14,9 +14,13 @@
 #define MAX_VECTOR 1024
 #define IOVEC_SIZE 16
 #define SMALLEST_PAGE 4096
-// A paced write stops waiting if the reader stands still, and in any case.
+// A process waits for the reader for at most one part in this many of its time,
+// but may take that in one piece, up to a patience that depends on the request.
+#define WAIT_SHARE 50
+#define PATIENCE (100 * MILLISECOND)
+#define BULK_PATIENCE (2000 * MILLISECOND)
+#define BULK_SIZE (4 << 20)
 #define READER_STALL (250 * MILLISECOND)
-#define PACING_LIMIT (2000 * MILLISECOND)
 
 static __noinline u64 value_of(void *registers, const struct operand *operand)
 {
@@ -33,27 +37,32 @@ static __noinline u64 value_of(void *registers, const struct operand *operand)
 	return operand->int32 ? (s32)value : value;
 }
 
-// One write can be larger than the ring, and its buffer is gone once it
-// returns. So a large request waits while the reader is making room.
+// A burst, or one write, can be larger than the ring, and its buffer is gone
+// once the call returns. So it waits a little while the reader makes room.
+// Lasting overload uses up the patience, and is dropped.
 static __noinline bool waits_for_reader(struct thread *t)
 {
-	u8 byte;
-
-	if (!t->paced || ring_backlog() < CONGESTED)
+	if (ring_backlog() < CONGESTED)
 		return false;
-	// This helper lets the scheduler run the reader, even without preemption.
-	bpf_copy_from_user_task(&byte, sizeof(byte), (void *)t->transfer.source, bpf_get_current_task_btf(), 0);
 
 	u64 now = bpf_ktime_get_ns();
 	u64 position = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS);
+	struct activity *activity = activity_of(t->key.pid);
+	u8 byte;
 
 	if (position != t->reader_position) {
 		t->reader_position = position;
 		t->reader_moved_at = now;
 	}
-	t->paced = daemon_is_alive(now) && now - t->reader_moved_at < READER_STALL &&
-		   now - t->transfer.head.time < PACING_LIMIT;
-	return t->paced;
+	if (!activity || !daemon_is_alive(now) || now - t->reader_moved_at > READER_STALL ||
+	    activity->rested_at > now + t->patience * WAIT_SHARE)
+		return false;
+	// This helper lets the scheduler run the reader, even without preemption.
+	bpf_copy_from_user_task(&byte, sizeof(byte), (void *)t->transfer.source, bpf_get_current_task_btf(), 0);
+	if (activity->rested_at < now)
+		activity->rested_at = now;
+	activity->rested_at += (bpf_ktime_get_ns() - now) * WAIT_SHARE;
+	return true;
 }
 
 static __noinline enum copy copy_user_chunk(struct transfer *transfer)
@@ -109,7 +118,7 @@ static __noinline void capture(struct thread *t, struct stream *stream, u8 direc
 	transfer->pid = t->key.pid;
 	*offset += transfer->left;
 	begin_transfer(transfer, &stream->flow, direction);
-	t->paced = stream->flow.burst > BULK_SIZE;
+	t->patience = stream->flow.burst > BULK_SIZE ? BULK_PATIENCE : PATIENCE;
 	if (direction == SENT)
 		socket = bpf_map_lookup_elem(&sockets, &stream->socket);
 	if (socket && awaits_verdicts(socket, transfer->head.time))
