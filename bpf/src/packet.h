@@ -51,6 +51,16 @@ static __always_inline bool is_ipv4(struct __sk_buff *packet)
 	return packet->protocol == bpf_htons(0x0800);
 }
 
+// Half of all packets only acknowledge. This spots the usual ones without a helper call.
+static __always_inline bool is_bare_ack(struct __sk_buff *packet)
+{
+	const u8 *header = (void *)(long)packet->data;
+	const u32 plain_ipv4 = 0x45, tcp_start = 20, tcp_words = tcp_start + 12;
+
+	return header + tcp_words < (u8 *)(long)packet->data_end && header[0] == plain_ipv4 &&
+	       packet->len == tcp_start + (header[tcp_words] >> 4) * 4;
+}
+
 // False unless the packet is TCP with a payload.
 static __always_inline bool read_segment(struct __sk_buff *packet, struct segment *segment)
 {

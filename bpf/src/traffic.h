@@ -199,6 +199,9 @@ static __always_inline void copy_segment(struct __sk_buff *packet, struct socket
 SEC("cgroup_skb/egress")
 int on_egress(struct __sk_buff *packet)
 {
+	if (is_bare_ack(packet))
+		return PASS;
+
 	u64 cookie = bpf_get_socket_cookie(packet);
 	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
 	struct segment segment;
@@ -267,6 +270,9 @@ static __always_inline void report_burst(struct socket_entry *socket, struct seg
 SEC("cgroup_skb/ingress")
 int on_ingress(struct __sk_buff *packet)
 {
+	if (is_bare_ack(packet))
+		return PASS;
+
 	u64 cookie = bpf_get_socket_cookie(packet);
 	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie) ?: follow_inbound(packet, cookie);
 	struct segment segment;

@@ -65,7 +65,7 @@ func BenchmarkLoad(b *testing.B) {
 // BenchmarkLoss raises the rate of calls with 1 MB prompts until the machine can drive no more.
 func BenchmarkLoss(b *testing.B) {
 	loadgen := harness.GoBuild(b, "internal/loadgen")
-	for _, rate := range []int{100, 200, 400, 800} {
+	for _, rate := range []int{200, 400, 800, 1200} {
 		b.Run(fmt.Sprintf("offered-%dMBps", rate), func(b *testing.B) {
 			t := runTrial(b, loadgen, "-connections=20", "-prompt=1000000",
 				fmt.Sprint("-rate=", rate), fmt.Sprint("-calls=", 2*rate))

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -98,7 +97,7 @@ func (d *daemon) start() error {
 	} else {
 		d.onStop(func(context.Context) error { return server.Close() })
 	}
-	go debug.FreeOSMemory() // Loading the programs leaves megabytes of garbage.
+	go trimAfterStart()
 	if listener != nil {
 		d.serveHTTP(listener)
 	}
