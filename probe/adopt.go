@@ -53,7 +53,7 @@ func (t *Tracer) adopt() error {
 	return nil
 }
 
-func (t *Tracer) adoptSocket(p *process, found tcpSocket) {
+func (t *Tracer) adoptSocket(p *process, found tcpSocket) *socket {
 	// Its server name is gone, so it stands for a host of its own.
 	entry := bpf.CaptureSocketEntry{Pid: uint32(p.pid), FdHint: uint32(found.fd + 1), Host: found.cookie, Tries: adoptionTries}
 	s := &socket{cookie: found.cookie, process: p, fd: found.fd, host: entry.Host, remote: found.remote, opened: t.now, adopted: true}
@@ -63,4 +63,5 @@ func (t *Tracer) adoptSocket(p *process, found tcpSocket) {
 	if t.kernel.Sockets.Update(found.cookie, entry, ebpf.UpdateNoExist) == nil {
 		t.addSocket(s)
 	}
+	return s
 }

@@ -36,12 +36,20 @@ func TestAClientThatCallsNoModelLosesItsProbesUntilItDoes(t *testing.T) {
 }
 
 func TestAHostThatIsDialledOverAndOverIsWrittenOff(t *testing.T) {
-	f, files, model := newFixture(t).start(), newPeer(t, "127.0.0.1"), newPeer(t, "127.0.0.1")
-	c := f.goClient()
-	for range writeOffStrikes / uselessStrikes {
-		c.must("open a tls 127.0.0.1 %d files.example", files.port)
-		c.must("ask a other 10 10")
-	}
+	f, files, model := newFixture(t), newPeer(t, "127.0.0.1"), newPeer(t, "127.0.0.1")
+	f.judge = func(*captured, Direction) Interest { return Undecided }
+	c := f.start().goClient()
+	c.must("open a tls 127.0.0.1 %d files.example", files.port)
+	c.must("ask a first 10 10")
+	f.Do(func() { // Strikes come faster here than a loaded machine could dial.
+		for _, s := range f.sockets {
+			f.strike(s, writeOffStrikes-1)
+			f.now += uint64(2 * strikeWindow)
+			f.strike(s, writeOffStrikes-1)
+			assert.Equal(t, writeOffStrikes-1, s.process.strikes[s.host], "old strikes still count")
+			f.strike(s, 1)
+		}
+	})
 	var key bpf.CaptureWriteOffKey
 	var off bpf.CaptureWriteOff
 	f.await("the write-off", func() bool { return f.kernel.WriteOffs.Iterate().Next(&key, &off) })
@@ -133,4 +141,22 @@ func TestAProxyThatPassesTLSOnIsNeitherProbedNorBlind(t *testing.T) {
 	f.requireExact(p)
 	assert.Equal(t, []int{c.pid()}, f.seen)
 	assert.Empty(t, f.blind)
+}
+
+func TestAConnectionThatWasSwitchedOffIsLookedAtAgain(t *testing.T) {
+	eachClient(t, func(t *testing.T, f *fixture, spawn func() *client, kind string) {
+		f.start()
+		c := spawn()
+		c.must("open a %s 127.0.0.1 %d gateway.example", kind, newPeer(t, "127.0.0.1").port)
+		for i := range 2 { // The second time, it is an adopted connection.
+			c.must("ask a other 10 10")
+			f.await("the probes to go", func() bool { return len(f.streams) == i+1 && f.streams[i].closed && f.probes(c.pid()) == 0 })
+			f.Do(func() { f.revisit(f.processes[c.pid()]) })
+			f.await("the inspection", func() bool { return !f.processes[c.pid()].inspecting })
+		}
+		c.must("ask a model 10 20")
+		f.stop()
+		require.Contains(t, f.byLabel(), "model")
+		assert.Equal(t, filler("model", 20), f.byLabel()["model"].bytes[Received])
+	})
 }

@@ -157,7 +157,7 @@ func (t *Tracer) switchOff(c *conn) {
 	case s == nil:
 		t.muteStream(c)
 		if c.asClient {
-			t.dismissOneSocket(c.process, c.key.Token == 0)
+			t.dismissOneSocket(c)
 		}
 	default:
 		if !s.plain {
@@ -166,6 +166,7 @@ func (t *Tracer) switchOff(c *conn) {
 		t.ignoreSocket(s)
 		t.forgetSocket(s)
 		t.strike(s, uselessStrikes)
+		t.revisitLater(s, c.key)
 	}
 	t.closeConn(c, c.lastData)
 }

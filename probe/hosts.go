@@ -23,14 +23,14 @@ var providerHosts = []string{
 }
 
 const (
-	// A process's connections to a host are ignored from this many strikes on.
-	// One that ends without a model call is a strike; a useless one is several.
+	// A process's connections to a host are ignored from this many strikes in
+	// the window. One that ends without a model call is a strike; a useless one
+	// is several.
+	strikeWindow    = 500 * time.Millisecond
 	writeOffStrikes = 16
 	uselessStrikes  = 4
 	// After this long the host is looked at again.
 	writeOffPeriod = 30 * time.Second
-	// Bounds the strikes that are kept for one process.
-	maxStruckHosts = 256
 )
 
 // servesModels reports whether the socket leads to a known or configured
@@ -68,7 +68,8 @@ func (t *Tracer) strike(s *socket, strikes int) {
 	if s.inbound || s.adopted || p.entry.Life == 0 || t.servesModels(s) {
 		return
 	}
-	if len(p.strikes) >= maxStruckHosts {
+	if t.now-p.strikesSince > uint64(strikeWindow) {
+		p.strikesSince = t.now
 		clear(p.strikes)
 	}
 	if p.strikes[s.host] += strikes; p.strikes[s.host] < writeOffStrikes {

@@ -32,10 +32,12 @@ type process struct {
 	children    map[int]*child
 	sockets     map[uint64]*socket
 	conns       map[uint64]*conn
-	unbound     map[uint64]*conn // By connection object.
-	strikes     map[uint64]int   // By host.
+	unbound     map[uint64]*conn   // By connection object.
+	switchedOff map[uint64]*socket // By cookie, until they are looked at again.
+	strikes     map[uint64]int     // By host.
 	ports       map[bpf.CaptureListenerKey]bool
 
+	strikesSince     uint64
 	inboundBytes     uint64
 	lastUnboundData  uint64
 	childrenSurveyed uint64
@@ -173,10 +175,12 @@ func (t *Tracer) detachAll(p *process) {
 
 // dismissOneSocket accounts for a useless stream whose socket is not known: one
 // of those that no stream will claim stops keeping the process probed.
-func (t *Tracer) dismissOneSocket(p *process, neverBinds bool) {
+func (t *Tracer) dismissOneSocket(c *conn) {
+	p, neverBinds := c.process, c.key.Token == 0
 	for _, s := range p.sockets {
 		if s.conn == nil && !s.dismissed && !s.plain && !t.servesModels(s) && (s.adopted || neverBinds) {
 			s.dismissed = true
+			t.revisitLater(s, c.key)
 			t.reviewProbes(p)
 			return
 		}

@@ -12,17 +12,18 @@ import (
 
 // socket is a TCP connection that may carry model calls.
 type socket struct {
-	cookie  uint64
-	process *process
-	conn    *conn // Nil until its first bytes are read.
-	fd      int   // Where to start looking for it in the process.
-	host    uint64
-	name    string // From the ClientHello.
-	remote  netip.AddrPort
-	image   uint64
-	opened  uint64
-	ticket  uint32 // Of the hold on its first packet, or 0.
-	match   burstMatch
+	cookie      uint64
+	process     *process
+	conn        *conn // Nil until its first bytes are read.
+	fd          int   // Where to start looking for it in the process.
+	host        uint64
+	name        string // From the ClientHello.
+	remote      netip.AddrPort
+	image       uint64
+	opened      uint64
+	ticket      uint32 // Of the hold on its first packet, or 0.
+	mutedStream bpf.CaptureStreamKey
+	match       burstMatch
 
 	plain, inbound bool
 	toProvider     bool

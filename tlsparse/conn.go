@@ -74,6 +74,7 @@ type Conn struct {
 	traced       bool // It received a request with a traceparent.
 	untraced     bool // It received one without.
 	openCalls    int
+	skippedSince time.Time
 	skippedCalls int
 	skippedBytes uint64
 }
@@ -143,6 +144,11 @@ func (c *Conn) Interest() Interest {
 
 func (c *Conn) advance(at time.Time, n uint64) {
 	c.now = at
+	if _, unknown := c.protocol.(*detector); unknown {
+		c.skippedSince = at
+	} else if at.Sub(c.skippedSince) > uselessWithin {
+		c.skippedSince, c.skippedCalls, c.skippedBytes = at, 0, 0
+	}
 	if c.openCalls == 0 {
 		c.skippedBytes += n
 	}

@@ -208,3 +208,21 @@ func TestInterest(t *testing.T) {
 	assert.Equal(t, Useless, r.play(repeat(uselessAfterCalls, ask2, answer2)...).Interest())
 	assert.Equal(t, Wanted, r.play(ask1, answer1).Interest())
 }
+
+type skipAll struct{}
+
+func (skipAll) Open(*exchange.Request) exchange.Observer { return nil }
+
+func TestOnlyHeavyTrafficIsUseless(t *testing.T) {
+	for interval, want := range map[time.Duration]Interest{50 * time.Millisecond: Undecided, time.Millisecond: Useless} {
+		c, at := NewConn(Options{}, skipAll{}), time.Unix(1, 0)
+		for range 200 {
+			at = at.Add(interval)
+			c.Data(Sent, at, []byte("GET /health HTTP/1.1\r\n\r\n"))
+			if c.Data(Received, at, []byte(ok("{}"))) == Useless {
+				break
+			}
+		}
+		assert.Equal(t, want, c.Interest(), interval)
+	}
+}

@@ -3,6 +3,7 @@ package tlsparse
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agentopsd/agentopsd/exchange"
 )
@@ -33,6 +34,8 @@ const (
 
 	uselessAfterCalls = 16
 	uselessAfterBytes = 256 << 10
+	// Lighter traffic costs little, and may be a client that waits for its model to load.
+	uselessWithin = 500 * time.Millisecond
 	// A connection joined inside an event stream gets this many times as long.
 	joinedStreamPatience = 64
 )

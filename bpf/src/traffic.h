@@ -9,7 +9,7 @@
 
 #define TCP_ESTABLISHED 1
 // A write-off lasts only while the process keeps dialling the host this often.
-#define WRITE_OFF_PAUSE (250 * MILLISECOND)
+#define WRITE_OFF_PAUSE (50 * MILLISECOND)
 #define MAX_PACKET_CHUNKS 64
 // Past this many bytes, a plain request is paced to the reader rather than dropped.
 #define PACED_SIZE (1 << 20)
