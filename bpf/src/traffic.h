@@ -158,9 +158,14 @@ static long copy_packet_step(u32 step, struct packet_copy *copy)
 
 // Copies a plain socket's payload. Sent bytes are copied once; received ones
 // as they come, for user space to put in order.
-static __always_inline void copy_segment(struct __sk_buff *packet, struct socket_entry *socket,
-					 struct segment *segment, u64 cookie, u8 direction)
+// It is global so that it is verified once, not for every path that leads here.
+__noinline int copy_segment(struct __sk_buff *packet, struct segment *segment, u64 cookie, u32 direction)
 {
+	struct socket_entry *socket = bpf_map_lookup_elem(&sockets, &cookie);
+
+	if (!socket || !segment || direction > RECEIVED)
+		return 0;
+
 	struct flow *flow = &socket->flow;
 	u64 seen = flow->offset[direction];
 	s64 begin = seen + (s32)(segment->sequence - socket->first_sequence[direction] - (u32)seen);
@@ -170,7 +175,7 @@ static __always_inline void copy_segment(struct __sk_buff *packet, struct socket
 	if (from < begin)
 		from = begin;
 	if (end <= from)
-		return;
+		return 0;
 	if (end > seen)
 		flow->offset[direction] = end;
 
@@ -194,6 +199,7 @@ static __always_inline void copy_segment(struct __sk_buff *packet, struct socket
 		abandon_transfer(t, flow);
 	else if (t->ticket)
 		hold(socket, t->ticket);
+	return 0;
 }
 
 SEC("cgroup_skb/egress")
@@ -215,7 +221,7 @@ int on_egress(struct __sk_buff *packet)
 	if (is_held(socket, cookie))
 		return REFUSE;
 	if (socket->state == SOCKET_PLAIN) {
-		copy_segment(packet, socket, &segment, cookie, SENT);
+		copy_segment(packet, &segment, cookie, SENT);
 		return is_held(socket, cookie) ? REFUSE : PASS;
 	}
 	if (socket->state == SOCKET_TLS && !socket->object && byte_at(packet, segment.start) != TLS_HANDSHAKE)
@@ -287,6 +293,6 @@ int on_ingress(struct __sk_buff *packet)
 	if (unmatched)
 		report_burst(socket, &segment, cookie);
 	else
-		copy_segment(packet, socket, &segment, cookie, RECEIVED);
+		copy_segment(packet, &segment, cookie, RECEIVED);
 	return PASS;
 }
