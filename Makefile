@@ -42,8 +42,9 @@ setup-full: setup ## Install what `make test-all` needs as well, with micromamba
 test-unit: ## The tests that need no root
 	go test $(UNIT_TESTS)
 
-test-race: ## The same, under the race detector
+test-race: ## The same, and the tracer, under the race detector
 	CGO_ENABLED=1 go test -race $(UNIT_TESTS)
+	CGO_ENABLED=1 go test $(AS_ROOT) -race -short -count=1 ./probe
 
 test: setup build test-unit ## Unit, kernel and end-to-end tests
 	$(ASK_ROOT) go test $(AS_ROOT) -count=1 -timeout 15m $(KERNEL_TESTS)
