@@ -62,6 +62,8 @@ bench: setup-full build ## Every benchmark, each beside its baseline; BENCH and 
 soak: setup build ## Steady traffic for SOAK (30m), which must leave memory flat
 	SOAK=$(SOAK) go test $(AS_ROOT) -count=1 -timeout 0 -v -tags soak -run TestSoak ./e2e/faults
 
+# The linter's cache holds findings with absolute paths, so checkouts cannot share one.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## golangci-lint on every module
 	@bash scripts/setup-full/lint.sh
 	@for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
