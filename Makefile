@@ -21,8 +21,9 @@ UNIT_TESTS = $$(go list ./... | grep -vE '/(probe|e2e)(/|$$)')
 MODULES = $$(find . -name go.mod -not -path './.cache/*' -printf '%h\n')
 LINT := $(AGENTOPSD_TOOLS)/lint/bin/golangci-lint
 SOAK ?= 30m
+FUZZ ?= 1m
 
-.PHONY: build demo setup setup-full test test-full test-all test-unit test-race bench soak lint generate check-bpf score score-loops clean
+.PHONY: build demo setup setup-full test test-full test-all test-unit test-race bench soak fuzz lint generate check-bpf score score-loops clean
 
 # gRPC's debug pages use templates, which keep the linker from dropping unused methods: a third of the size.
 build: ## The static binary, bin/agentopsd
@@ -61,6 +62,9 @@ bench: setup-full build ## Every benchmark, each beside its baseline; BENCH and 
 
 soak: setup build ## Steady traffic for SOAK (30m), which must leave memory flat
 	SOAK=$(SOAK) go test $(AS_ROOT) -count=1 -timeout 0 -v -tags soak -run TestSoak ./e2e/faults
+
+fuzz: ## Every fuzz target, for FUZZ (1m) each
+	@scripts/fuzz.sh $(FUZZ)
 
 # The linter's cache holds findings with absolute paths, so checkouts cannot share one.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
