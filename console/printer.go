@@ -4,22 +4,17 @@ package console
 import (
 	"fmt"
 	"io"
-	"strings"
-	"time"
-	"unicode"
 
 	"github.com/agentopsd/agentopsd/conversation"
 	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/internal/inert"
+	"github.com/agentopsd/agentopsd/internal/linequeue"
 	"github.com/agentopsd/agentopsd/workload"
 )
 
 const (
-	prefix = "agentopsd: "
-	// maxWaitingLines and maxLineBytes bound what a stalled terminal can hold up.
-	maxWaitingLines = 8192
-	maxLineBytes    = 512
-	// closeLimit is how long Close waits for such a terminal.
-	closeLimit = 5 * time.Second
+	prefix       = "agentopsd: "
+	maxLineBytes = 512
 	// maxBlindSpots bounds the distinct blind spots that get a line.
 	maxBlindSpots = 100
 )
@@ -27,33 +22,20 @@ const (
 // Printer is a conversation.Sink and a guard.TripSink. Its methods belong to one
 // goroutine and never wait for the writer.
 type Printer struct {
-	lines  chan string
-	done   chan struct{}
+	out    *linequeue.Writer
 	totals totals
 	blind  map[string]bool
 }
 
 // New returns a Printer that writes to w until it is closed.
 func New(w io.Writer) *Printer {
-	p := &Printer{lines: make(chan string, maxWaitingLines), done: make(chan struct{}), blind: map[string]bool{}}
-	go func() {
-		defer close(p.done)
-		for line := range p.lines {
-			_, _ = io.WriteString(w, line) // There is nowhere else to report a failure.
-		}
-		_, _ = io.WriteString(w, p.totals.summary())
-	}()
+	p := &Printer{blind: map[string]bool{}}
+	p.out = linequeue.New(w, func() { p.totals.skipped++ })
 	return p
 }
 
 // Close prints the summary.
-func (p *Printer) Close() {
-	close(p.lines)
-	select {
-	case <-p.done:
-	case <-time.After(closeLimit):
-	}
-}
+func (p *Printer) Close() { p.out.Drain(p.totals.summary()) }
 
 // StepEnded prints a line for a model call.
 func (p *Printer) StepEnded(step *conversation.Step) {
@@ -105,24 +87,4 @@ func (p *Printer) Blind(id *workload.Identity, host, reason string) {
 	}
 }
 
-func (p *Printer) print(line string) {
-	select {
-	case p.lines <- prefix + printable(line) + "\n":
-	default:
-		p.totals.skipped++
-	}
-}
-
-// printable keeps captured names from moving the cursor, forging a line or
-// reordering the text around them.
-func printable(line string) string {
-	if len(line) > maxLineBytes {
-		line = line[:maxLineBytes] + "…"
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, line)
-}
+func (p *Printer) print(line string) { fmt.Fprintln(p.out, prefix+inert.Clip(line, maxLineBytes)) }

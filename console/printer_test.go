@@ -84,16 +84,16 @@ func TestCapturedNamesCannotControlTheTerminal(t *testing.T) {
 func TestStalledWriterBlocksNothing(t *testing.T) {
 	reader, writer := io.Pipe()
 	p := New(writer)
-	for range 2 * maxWaitingLines {
+	const calls = 20_000
+	for range calls {
 		p.StepEnded(step("gpt-4o"))
 	}
 	go func() {
 		p.Close()
-		<-p.done
 		_ = writer.Close()
 	}()
 	out, err := io.ReadAll(reader)
 	require.NoError(t, err)
-	assert.Equal(t, 2*maxWaitingLines+1, strings.Count(string(out), "\n")+p.totals.skipped)
+	assert.Equal(t, calls+1, strings.Count(string(out), "\n")+p.totals.skipped)
 	assert.Contains(t, string(out), "lines not printed")
 }

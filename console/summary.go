@@ -20,9 +20,7 @@ type totals struct {
 func (t *totals) add(step *conversation.Step) {
 	usage := &step.Call.Usage
 	t.calls++
-	t.tokens.Input += usage.Input
-	t.tokens.CacheRead += usage.CacheRead
-	t.tokens.Output += usage.Output
+	t.tokens.Add(usage.Tokens)
 	t.cost += step.Cost.Total
 	if step.Cost.Priced {
 		t.priced++

@@ -4,8 +4,6 @@ package conversation
 import (
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/agentopsd/agentopsd/genai"
 	"github.com/agentopsd/agentopsd/price"
 	"github.com/agentopsd/agentopsd/workload"
@@ -24,15 +22,6 @@ type Sink interface {
 	StepEnded(*Step)
 	RetrievalEnded(*Retrieval)
 	ConversationEnded(*Conversation)
-}
-
-// Span places something in a trace. Parent is zero at the root.
-type Span struct {
-	TraceID trace.TraceID
-	SpanID  trace.SpanID
-	Parent  trace.SpanID
-	// State is the tracestate that came with the trace, if any.
-	State trace.TraceState
 }
 
 // Conversation is one agent working on one task or dialogue.

@@ -82,13 +82,13 @@ func (t *Tracker) place(id *workload.Identity, claimed *claims, end time.Time) (
 	}
 	switch {
 	case claimed.parent.valid() && (c == nil || c.TraceID != claimed.trace()):
-		return claimed.parent.child(), nil
+		return claimed.parent.Child(), nil
 	case claimed.parent.valid():
-		return claimed.parent.child(), c.Conversation
+		return claimed.parent.Child(), c.Conversation
 	case tool != nil:
 		return tool.adopt(end), c.Conversation
 	case c != nil:
-		return c.child(), c.Conversation
+		return c.Child(), c.Conversation
 	}
-	return Span{}.child(), nil
+	return Span{}.Child(), nil
 }

@@ -44,7 +44,7 @@ func (t *Tracker) releaseRetrievals(p *process, c *thread) {
 	}
 	for _, r := range p.retrievals {
 		if c != nil {
-			r.Span, r.Conversation = c.child(), c.Conversation
+			r.Span, r.Conversation = c.Child(), c.Conversation
 		}
 		t.report(r)
 	}

@@ -108,15 +108,15 @@ func (c *thread) position(r *request, earlier *turn, retry bool) (step, host Spa
 	case c.Standalone && earlier == nil:
 		return c.Span, Span{}
 	case c.Standalone:
-		return Span{TraceID: c.TraceID, SpanID: c.Parent, State: c.State}.child(), Span{}
+		return Span{TraceID: c.TraceID, SpanID: c.Parent, State: c.State}.Child(), Span{}
 	case parent.valid() && parent.TraceID != c.TraceID:
-		return parent.child(), parent
+		return parent.Child(), parent
 	case r.call.Context.TraceParent != "" && parent.valid():
-		return parent.child(), c.Span
+		return parent.Child(), c.Span
 	case earlier != nil && !parent.valid() && !earlier.trace.IsValid() && (retry || r.call.Prompt.UserText.Digest == 0):
-		return earlier.host.child(), earlier.host
+		return earlier.host.Child(), earlier.host
 	}
-	return c.child(), c.Span
+	return c.Child(), c.Span
 }
 
 // begin opens the conversation that a request is the first of.
@@ -132,14 +132,14 @@ func (t *Tracker) begin(origin *Origin, id *workload.Identity, r *request) *thre
 		identity: origin.Identity, namedTenant: r.claims.tenant != "",
 		scope: r.scope, rooted: len(r.earlier) == 0,
 	}
-	c.Span = r.claims.parent.child()
+	c.Span = r.claims.parent.Child()
 	if c.Standalone {
 		c.Key = c.SpanID.String()
 		return c
 	}
 	// A traceparent for another trace overrules what the content suggests.
 	if parent, tool := t.delegator(r, id); parent != nil && (!r.claims.parent.valid() || r.claims.trace() == parent.TraceID) {
-		c.Delegator, c.Span = parent.Conversation, parent.child()
+		c.Delegator, c.Span = parent.Conversation, parent.Child()
 		c.Tenant, c.namedTenant = parent.Tenant, parent.namedTenant
 		c.lowerCeiling(parent.BudgetCeiling)
 		if tool != nil {
@@ -197,41 +197,4 @@ func (t *Tracker) callEnded(origin *Origin, call *genai.Call) {
 		t.end(c)
 	}
 	t.evict()
-}
-
-// add counts an ended step in the conversation's totals.
-func (c *thread) add(step *Step) {
-	call, total := step.Call, &c.Tokens
-	total.Input += call.Usage.Input
-	total.CacheRead += call.Usage.CacheRead
-	total.CacheWrite += call.Usage.CacheWrite
-	total.CacheWrite1h += call.Usage.CacheWrite1h
-	total.Output += call.Usage.Output
-	total.Reasoning += call.Usage.Reasoning
-	c.Cost += step.Cost.Total
-	c.Gaps = c.Gaps || call.Gap
-	c.End = latest(c.End, call.End)
-	if step.Cost.Priced {
-		c.PricedCalls++
-	} else if step.Cost.UnknownModel {
-		c.UnpricedCalls++
-	}
-	if tool := c.delegation; tool != nil && !tool.done {
-		tool.End = latest(tool.End, call.End)
-	}
-}
-
-// record notes the reply of a turn.
-func (u *turn) record(step *Step) {
-	call, reply := step.Call, &step.Call.Reply
-	answer := answerOf(reply)
-	u.reusedIDs = answer.ids != 0 && answer.ids == u.echoedIDs
-	u.end, u.answer, u.text = call.End, answer, reply.Text
-	u.failed = call.Error != "" || call.Status == 0 && answer.content == 0
-	if reply.ID != "" {
-		u.responseID = hashText(reply.ID)
-	}
-	for _, tool := range reply.ToolCalls {
-		u.tools = append(u.tools, u.ask(tool, call.End, step.Workload))
-	}
 }

@@ -4,8 +4,6 @@ import (
 	"container/list"
 	"slices"
 	"time"
-
-	"github.com/agentopsd/agentopsd/workload"
 )
 
 // Estimates of the memory that each thing takes, which a test holds to the heap.
@@ -22,35 +20,6 @@ const (
 	// maxTurns also bounds a conversation's parallel calls and open branches.
 	maxTurns = 320
 )
-
-// thread is a Conversation with what is needed to go on with it.
-type thread struct {
-	*Conversation
-	identity func() *workload.Identity
-	// namedTenant is set when Tenant was claimed, and so does not follow Workload.
-	namedTenant bool
-	scope       uint64
-	// rooted is set when it was seen from its first message, or has gone on since.
-	rooted bool
-	// delegation is the tool call that started it, if that is known.
-	delegation *pendingTool
-
-	turns    []*turn // Oldest first.
-	inFlight int
-	process  *process // That of its latest call.
-
-	share   *share
-	queue   *list.List
-	place   *list.Element
-	touched time.Time
-	bytes   int
-}
-
-func (c *thread) key(kind, hash uint64) key { return key{c.scope, mix(kind, hash)} }
-
-func scopeOf(tenant, session, agent string) uint64 {
-	return mix(hashText(tenant), hashText(session), hashText(agent))
-}
 
 // share is one workload's part of the table. When the table is full the largest
 // share gives way, so that one workload cannot push out the others.
@@ -215,27 +184,4 @@ func (t *Tracker) end(c *thread) {
 	}
 	// Its sub-agents still point to it, and must not keep a whole chain alive.
 	c.Delegator, c.delegation, c.turns = nil, nil, nil
-}
-
-// refresh rereads the thread's workload, and moves it to its new tenant if the
-// pod's metadata has arrived since.
-func (t *Tracker) refresh(c *thread) {
-	c.Workload = c.identity()
-	if !c.namedTenant && c.Tenant != c.Workload.Tenant {
-		t.move(c, c.Workload.Tenant)
-	}
-}
-
-func (t *Tracker) move(c *thread, tenant string) {
-	c.Tenant = tenant
-	if t.sessions[c.scope] == c {
-		delete(t.sessions, c.scope)
-	}
-	c.scope = scopeOf(c.Tenant, c.ClientID, c.AgentID)
-	if c.ClientID != "" && !c.Standalone && t.sessions[c.scope] == nil {
-		t.sessions[c.scope] = c
-	}
-	for _, u := range c.turns {
-		t.file(u)
-	}
 }

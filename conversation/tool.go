@@ -32,14 +32,14 @@ type pendingTool struct {
 
 func (u *turn) ask(call genai.ToolCall, at time.Time, id *workload.Identity) *pendingTool {
 	return &pendingTool{turn: u, ToolExecution: ToolExecution{
-		Span: u.host.child(), Conversation: u.thread.Conversation, Workload: id, Start: at, Asked: true, Call: call,
+		Span: u.host.Child(), Conversation: u.thread.Conversation, Workload: id, Start: at, Asked: true, Call: call,
 	}}
 }
 
 // adopt returns a span under the tool, for work that lasts until the given time.
 func (p *pendingTool) adopt(until time.Time) Span {
 	p.adopted, p.End = true, latest(p.End, until)
-	return p.child()
+	return p.Child()
 }
 
 func toolKey(tenant string, kind uint64, digest genai.Digest) key {
@@ -156,7 +156,7 @@ func (t *Tracker) endTool(tool *pendingTool, at time.Time) {
 	if tool.MCP != nil {
 		tool.Error = cmp.Or(tool.MCP.Error, tool.Error)
 		if parent := remoteParent(&tool.MCP.Context); parent.valid() && !tool.adopted {
-			tool.Span = parent.child()
+			tool.Span = parent.Child()
 		}
 	}
 	tool.Conversation.End = latest(tool.Conversation.End, tool.End)

@@ -134,3 +134,18 @@ func (u *turn) size() int {
 	}
 	return size
 }
+
+// record notes the reply of a turn.
+func (u *turn) record(step *Step) {
+	call, reply := step.Call, &step.Call.Reply
+	answer := answerOf(reply)
+	u.reusedIDs = answer.ids != 0 && answer.ids == u.echoedIDs
+	u.end, u.answer, u.text = call.End, answer, reply.Text
+	u.failed = call.Error != "" || call.Status == 0 && answer.content == 0
+	if reply.ID != "" {
+		u.responseID = hashText(reply.ID)
+	}
+	for _, tool := range reply.ToolCalls {
+		u.tools = append(u.tools, u.ask(tool, call.End, step.Workload))
+	}
+}

@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/agentopsd/agentopsd/exchange"
 	"github.com/agentopsd/agentopsd/genai"
+	"github.com/agentopsd/agentopsd/internal/cputime"
 )
 
 // These have only the members that a meter needs, which is the fastest use of encoding/json.
@@ -88,12 +88,6 @@ type discardingSink struct{ genai.Sink }
 func (discardingSink) CallStarted(*genai.Call) {}
 func (discardingSink) CallEnded(*genai.Call)   {}
 
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
 // compare reports CPU time, garbage collection included, and how many times as
 // much encoding/json takes for the same documents. The three take turns, so that
 // a busy machine slows them alike.
@@ -110,11 +104,11 @@ func compare(b *testing.B, documents [][]byte, ours func(), intoStruct func([]by
 	var spent [3]time.Duration
 	for b.Loop() {
 		for i, decode := range []func(){ours, each(intoStruct), each(unmarshal[any])} {
-			start := cpuTime()
+			start := cputime.Of(0)
 			for range batch {
 				decode()
 			}
-			spent[i] += cpuTime() - start
+			spent[i] += cputime.Of(0) - start
 		}
 	}
 	b.ReportMetric(float64(spent[0])/float64(b.N*batch), "ns/op")

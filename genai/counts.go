@@ -139,15 +139,6 @@ func (c *counts) media() MediaTokens {
 	}
 }
 
-func (t *Tokens) add(other Tokens) {
-	t.Input += other.Input
-	t.CacheRead += other.CacheRead
-	t.CacheWrite += other.CacheWrite
-	t.CacheWrite1h += other.CacheWrite1h
-	t.Output += other.Output
-	t.Reasoning += other.Reasoning
-}
-
 // countsAt reads members as counts of the event.
 func countsAt(members map[string]count) *eventNode {
 	return countsInto(func(e *event) *counts { return &e.counts }, members)

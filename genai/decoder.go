@@ -1,8 +1,6 @@
 package genai
 
 import (
-	"net/http"
-	"slices"
 	"time"
 
 	"github.com/agentopsd/agentopsd/exchange"
@@ -52,6 +50,15 @@ type opener struct {
 	content bool
 }
 
+// decoders are asked about every exchange. Each returns nil for one that
+// cannot be its own.
+var decoders = []func(*opener, *exchange.Request) exchange.Observer{
+	openModelCall,
+	openMCP,
+	openRetrieval,
+	openInbound,
+}
+
 // Open gives the exchange to every decoder that wants it. A path alone does not
 // settle what an exchange is, so each reports only what its documents confirm.
 func (o *opener) Open(request *exchange.Request) exchange.Observer {
@@ -66,45 +73,4 @@ func (o *opener) Open(request *exchange.Request) exchange.Observer {
 		}
 	}
 	return found
-}
-
-// both shows one exchange to two observers.
-type both [2]exchange.Observer
-
-func (b *both) Response(at time.Time, status int, header http.Header) {
-	b[0].Response(at, status, header)
-	b[1].Response(at, status, header)
-}
-
-func (b *both) Begin(side exchange.Side, at time.Time, event string) {
-	b[0].Begin(side, at, event)
-	b[1].Begin(side, at, event)
-}
-
-func (b *both) Write(side exchange.Side, at time.Time, p []byte) {
-	b[0].Write(side, at, p)
-	b[1].Write(side, at, p)
-}
-
-func (b *both) Finish(side exchange.Side, at time.Time) {
-	b[0].Finish(side, at)
-	b[1].Finish(side, at)
-}
-
-func (b *both) Lost(side exchange.Side, at time.Time, err error) {
-	b[0].Lost(side, at, err)
-	b[1].Lost(side, at, err)
-}
-
-func (b *both) End(at time.Time, err error) {
-	b[0].End(at, err)
-	b[1].End(at, err)
-}
-
-// Recognized holds if either observer is sure of the exchange, or never had doubts.
-func (b *both) Recognized() bool {
-	return slices.ContainsFunc(b[:], func(o exchange.Observer) bool {
-		tentative, ok := o.(exchange.Tentative)
-		return !ok || tentative.Recognized()
-	})
 }

@@ -2,6 +2,7 @@ package genai
 
 import (
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -60,4 +61,17 @@ var (
 // lostByCapture tells our own failure to read a call from a failure of the call.
 func lostByCapture(err error) bool {
 	return err != nil && !errors.Is(err, exchange.ErrClosed) && !errors.Is(err, exchange.ErrReset)
+}
+
+// transportError is the error.type of an exchange that failed below its API.
+func transportError(status int, err error) string {
+	switch {
+	case status >= http.StatusBadRequest:
+		return strconv.Itoa(status)
+	case errors.Is(err, exchange.ErrClosed):
+		return "connection_closed"
+	case errors.Is(err, exchange.ErrReset):
+		return "stream_reset"
+	}
+	return ""
 }

@@ -1,7 +1,6 @@
 package genai
 
 import (
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -167,17 +166,4 @@ func (m *mcpObserver) End(at time.Time, err error) {
 	for id := range m.session.pending {
 		m.session.fail(id, errorType, at)
 	}
-}
-
-// transportError is the error.type of an exchange that failed below its API.
-func transportError(status int, err error) string {
-	switch {
-	case status >= http.StatusBadRequest:
-		return strconv.Itoa(status)
-	case errors.Is(err, exchange.ErrClosed):
-		return "connection_closed"
-	case errors.Is(err, exchange.ErrReset):
-		return "stream_reset"
-	}
-	return ""
 }

@@ -198,7 +198,7 @@ func (r *reply) usage() Usage {
 		if it := &r.iterations[i]; it.advisor {
 			u.Advisors = append(u.Advisors, ModelTokens{Model: it.model, Tokens: it.counts.tokens()})
 		} else if !r.counts.has(meterInput) {
-			u.add(it.counts.tokens())
+			u.Add(it.counts.tokens())
 		}
 	}
 	return u

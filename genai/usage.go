@@ -49,3 +49,13 @@ type ModelTokens struct {
 	Model string
 	Tokens
 }
+
+// Add adds each count of other.
+func (t *Tokens) Add(other Tokens) {
+	t.Input += other.Input
+	t.CacheRead += other.CacheRead
+	t.CacheWrite += other.CacheWrite
+	t.CacheWrite1h += other.CacheWrite1h
+	t.Output += other.Output
+	t.Reasoning += other.Reasoning
+}

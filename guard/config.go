@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"time"
+
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 // Config is the guard section of the configuration file.
@@ -104,7 +105,7 @@ func (c Config) Validate() error {
 			return fmt.Errorf("policies[%d]: needs a name or a match", i)
 		}
 		m := p.Match
-		if err := validatePatterns(m.Tenant, m.Namespace, m.Workload, m.Agent, m.Criticality); err != nil {
+		if err := glob.Check(m.Tenant, m.Namespace, m.Workload, m.Agent, m.Criticality); err != nil {
 			return fmt.Errorf("policies[%d].match: %w", i, err)
 		}
 		if err := p.validate(); err != nil {
@@ -128,7 +129,7 @@ func (s Settings) validate() error {
 	if s.Loops.SlowPoll < 0 {
 		return errors.New("loops.slow_poll: must not be negative")
 	}
-	if err := validatePatterns(s.Loops.ExemptTools...); err != nil {
+	if err := glob.Check(s.Loops.ExemptTools...); err != nil {
 		return fmt.Errorf("loops.exempt_tools: %w", err)
 	}
 	for kind, t := range s.Limits.byKind() {
@@ -153,15 +154,6 @@ func (t *Threshold) validate(u unit) error {
 	}
 	if t.Cut > 0 && t.Alert > t.Cut {
 		return fmt.Errorf("alert (%g) is above cut (%g)", t.Alert, t.Cut)
-	}
-	return nil
-}
-
-func validatePatterns(patterns ...string) error {
-	for _, p := range patterns {
-		if _, err := path.Match(p, ""); err != nil {
-			return fmt.Errorf("%q: %w", p, err)
-		}
 	}
 	return nil
 }

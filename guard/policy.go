@@ -2,10 +2,10 @@ package guard
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"time"
 
+	"github.com/agentopsd/agentopsd/internal/glob"
 	"github.com/agentopsd/agentopsd/price"
 	"github.com/agentopsd/agentopsd/quota"
 	"github.com/agentopsd/agentopsd/workload"
@@ -89,7 +89,7 @@ func (p *policy) cutsUnannounced() bool {
 func (p *policy) cutsLoops() bool { return p.enforced && p.loopAction == Cut }
 
 func (p *policy) exempts(tool string) bool {
-	return slices.ContainsFunc(p.exemptTools, func(pattern string) bool { return matches(pattern, tool) })
+	return glob.FitsAny(p.exemptTools, tool)
 }
 
 func (m Match) selects(w *workload.Identity, tenant string) bool {
@@ -97,9 +97,6 @@ func (m Match) selects(w *workload.Identity, tenant string) bool {
 		matches(m.Workload, w.Name) && matches(m.Agent, w.Agent) && matches(m.Criticality, classOf(w))
 }
 
-func matches(pattern, name string) bool {
-	ok, _ := path.Match(pattern, name) // Validate has checked the pattern.
-	return ok || pattern == "" || pattern == "*"
-}
+func matches(pattern, name string) bool { return pattern == "" || glob.Fits(pattern, name) }
 
 func classOf(w *workload.Identity) string { return cmp.Or(w.Criticality, quota.DefaultClass) }

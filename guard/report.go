@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"encoding/binary"
-	"math/rand/v2"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -89,13 +87,12 @@ func (g *Guard) report(s *subject, step *conversation.Step, b *breach, o outcome
 	t := &Trip{
 		Time: now, Rule: b.rule, Action: Alert, WouldCut: o >= notEnforced && o < wasCut,
 		ErrorType: b.errorType, Summary: b.explain() + endings[o], Scope: b.target.scope, Target: b.target.name,
-		Workload: step.Workload, Tenant: c.Tenant, ConversationKey: c.Key, TraceID: c.TraceID, Parent: c.SpanID,
+		Workload: step.Workload, Tenant: c.Tenant, ConversationKey: c.Key, TraceID: c.TraceID, SpanID: c.Child().SpanID, Parent: c.SpanID,
 		Tools: b.tools, Repeats: b.repeats, FirstStep: b.firstStep, Step: step.Number, Spend: c.Cost,
 	}
 	if o == wasCut {
 		t.Action = Cut
 	}
-	binary.LittleEndian.PutUint64(t.SpanID[:], rand.Uint64()|1)
 	g.opts.Logger.Warn("breaker trip", "rule", t.Rule, "action", t.Action, "would_cut", t.WouldCut,
 		"tenant", t.Tenant, "workload", t.Workload.Name, "pid", t.Workload.PID, "conversation", t.ConversationKey,
 		"tools", t.Tools, "repeats", t.Repeats, "step", t.Step, "spend_usd", t.Spend.Dollars(),

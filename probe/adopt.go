@@ -60,8 +60,16 @@ func (t *Tracer) adoptSocket(p *process, found tcpSocket) *socket {
 	p.waiting = append(p.waiting, s)
 	// It has an entry if it is newer than the cgroup programs, or is shared with
 	// another process.
-	if t.kernel.Sockets.Update(found.cookie, entry, ebpf.UpdateNoExist) == nil {
+	if t.kernel.Sockets.Update(found.cookie, entry, ebpf.UpdateNoExist) != nil {
+		return s
+	}
+	// Had it closed since it was listed, nothing would remove the entry.
+	open := false
+	p.withSocket(found.fd, func(_ int, cookie uint64) { open = cookie == found.cookie })
+	if open {
 		t.addSocket(s)
+	} else {
+		remove(t.kernel.Sockets, found.cookie)
 	}
 	return s
 }

@@ -3,9 +3,10 @@ package probe
 import (
 	"fmt"
 	"log/slog"
-	"path"
 	"strings"
 	"time"
+
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 const maxHandshakeDeadline = time.Minute
@@ -31,8 +32,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("handshake_deadline: %s is not between 1ms and %s", c.HandshakeDeadline, maxHandshakeDeadline)
 	}
 	for i, host := range c.Hosts {
-		_, err := path.Match(host, "")
-		if err != nil || host == "" || strings.ContainsAny(host, "/ ") || strings.Count(host, ":") == 1 {
+		if glob.Check(host) != nil || host == "" || strings.ContainsAny(host, "/ ") || strings.Count(host, ":") == 1 {
 			return fmt.Errorf("hosts[%d]: %q is not a host name or address; leave out the scheme, port and path", i, host)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 func TestConfigNamesItsFaults(t *testing.T) {
@@ -18,12 +20,12 @@ func TestConfigNamesItsFaults(t *testing.T) {
 }
 
 func TestProviderHosts(t *testing.T) {
-	tracer := &Tracer{providerHosts: hostPatterns(nil)}
+	patterns := hostPatterns(nil)
 	for _, host := range []string{"api.openai.com", "us-east5-aiplatform.googleapis.com", "bedrock-runtime.eu-west-1.amazonaws.com", "acme.openai.azure.com"} {
-		assert.True(t, tracer.isProvider(host), host)
+		assert.True(t, glob.FitsAny(patterns, host), host)
 	}
 	for _, host := range []string{"api.openai.com.example", "storage.googleapis.com", "s3.amazonaws.com"} {
-		assert.False(t, tracer.isProvider(host), host)
+		assert.False(t, glob.FitsAny(patterns, host), host)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +18,8 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
+	"github.com/agentopsd/agentopsd/internal/cputime"
 	"github.com/agentopsd/agentopsd/internal/harness"
 	"github.com/agentopsd/agentopsd/probe/sites"
 )
@@ -198,18 +197,12 @@ func BenchmarkGoRead(b *testing.B) {
 
 // timeReads is the Go client's counterpart of testdata/reader.c.
 func timeReads(conn net.Conn, count int) (float64, error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	_, err := fmt.Fprintf(conn, "POST /time %d\n", count)
-	event, start := make([]byte, eventSize), threadTime()
-	for i := 0; i < count && err == nil; i++ {
-		_, err = io.ReadFull(conn, event)
-	}
-	return float64(threadTime()-start) / float64(count), err
-}
-
-func threadTime() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now)
-	return now.Nano()
+	event := make([]byte, eventSize)
+	spent := cputime.OfWork(func() {
+		for i := 0; i < count && err == nil; i++ {
+			_, err = io.ReadFull(conn, event)
+		}
+	})
+	return float64(spent) / float64(count), err
 }

@@ -24,12 +24,8 @@ func (job *inspection) run(attacher *attacher, log *slog.Logger) {
 	if job.children {
 		job.servers = probeServers(attacher, pid, job.knownChildren)
 	}
-	if job.ports {
-		for _, s := range job.process.tcpSockets() {
-			if s.listening {
-				job.listening = append(job.listening, s.localPort)
-			}
-		}
+	if job.ports || job.switchedOff != nil {
+		job.sockets = job.process.tcpSockets()
 	}
 }
 

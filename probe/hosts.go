@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -37,13 +36,6 @@ const (
 // provider, or to a host on which a model call was seen.
 func (t *Tracer) servesModels(s *socket) bool {
 	return !s.inbound && (s.toProvider || t.modelHosts.Contains(s.host))
-}
-
-func (t *Tracer) isProvider(name string) bool {
-	return slices.ContainsFunc(t.providerHosts, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // Config.Validate has checked the patterns.
-		return matched
-	})
 }
 
 func hostPatterns(configured []string) []string {

@@ -23,7 +23,9 @@ const (
 // placing probes. Between prepare and apply it runs off the capture goroutine.
 type inspection struct {
 	process pidfd
-	waiting []*socket // Not touched by run.
+	// Run touches none of these sockets.
+	waiting     []*socket
+	switchedOff map[uint64]*socket
 
 	admit         func(pid int) bool // Nil if that is settled.
 	libraries     bool
@@ -36,7 +38,7 @@ type inspection struct {
 	attachments []*attachment
 	refusal     string
 	servers     []server
-	listening   []uint16
+	sockets     []tcpSocket
 }
 
 // survey looks for children and ports of a process that is calling models.
@@ -83,6 +85,9 @@ func (t *Tracer) prepare(p *process) *inspection {
 	if job.ports {
 		p.portsSurveyed = t.now
 	}
+	if p.revisitDue {
+		job.switchedOff, p.switchedOff, p.revisitDue = p.switchedOff, nil, false
+	}
 	p.inspecting, p.waiting, p.hasPipes, p.childrenSurveyed = true, nil, false, t.now
 	return job
 }
@@ -115,8 +120,10 @@ func (t *Tracer) apply(p *process, job *inspection) {
 	for _, s := range job.servers {
 		t.addChild(p, s)
 	}
-	for _, port := range job.listening {
-		t.follow(p, port)
+	for _, s := range job.sockets {
+		if s.listening && job.ports {
+			t.follow(p, s.localPort)
+		}
 	}
 	p.refusal = cmp.Or(job.refusal, p.refusal)
 	for _, s := range job.waiting {
@@ -135,7 +142,8 @@ func (t *Tracer) apply(p *process, job *inspection) {
 		}
 	}
 	t.settleWaiting(p, served)
-	if len(p.waiting) > 0 || p.hasPipes {
+	t.switchOnAgain(p, job.switchedOff, job.sockets)
+	if len(p.waiting) > 0 || p.hasPipes || p.revisitDue {
 		t.inspect(p)
 	}
 	t.reviewProbes(p)

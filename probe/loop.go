@@ -61,7 +61,7 @@ func (t *Tracer) step() (bool, error) {
 	t.now = monotonicNow()
 	t.poller.runPosted()
 	busy, err := t.ring.read(t.handleRecord)
-	for len(t.barriers) > 0 && t.barriers[0].position <= t.ring.consumed() {
+	for t.barrierIsDue() {
 		run := t.barriers[0].run
 		t.barriers[0], t.barriers = barrier{}, t.barriers[1:]
 		run()
@@ -88,7 +88,7 @@ func (t *Tracer) sleep(polling bool) error {
 	if t.ring.produced() != t.ring.consumed() {
 		timeout = time.Millisecond
 	}
-	if t.ring.ready() || len(t.barriers) > 0 && t.barriers[0].position <= t.ring.consumed() {
+	if t.ring.ready() || t.barrierIsDue() {
 		timeout = 0
 	}
 	return t.poller.wait(timeout)
@@ -107,6 +107,10 @@ func (t *Tracer) after(delay time.Duration, f func()) {
 // afterRecords runs f once all that is in the ring now has been handled.
 func (t *Tracer) afterRecords(f func()) {
 	t.barriers = append(t.barriers, barrier{t.ring.produced(), f})
+}
+
+func (t *Tracer) barrierIsDue() bool {
+	return len(t.barriers) > 0 && t.barriers[0].position <= t.ring.consumed()
 }
 
 func (t *Tracer) handleRecord(record []byte) {

@@ -23,6 +23,7 @@ type process struct {
 	inspecting  bool
 	hasPipes    bool // A new child of it may be a server on standard input and output.
 	reviewing   bool
+	revisitDue  bool
 	gone        bool
 	waiting     []*socket // For an inspection.
 	unadmitted  []chunk

@@ -24,20 +24,20 @@ func (t *Tracer) revisitLater(s *socket, stream bpf.CaptureStreamKey) {
 	s.mutedStream, p.switchedOff[s.cookie] = stream, s
 }
 
-// revisit adopts those of a process's switched-off sockets that are still open.
+// revisit has an inspection list the process's sockets.
 func (t *Tracer) revisit(p *process) {
-	switchedOff := p.switchedOff
-	if p.switchedOff = nil; p.gone {
-		return
+	if p.revisitDue = true; !p.gone {
+		t.inspect(p)
 	}
-	for _, found := range p.tcpSockets() {
+}
+
+// switchOnAgain adopts those of the switched-off sockets that are still open.
+func (t *Tracer) switchOnAgain(p *process, switchedOff map[uint64]*socket, open []tcpSocket) {
+	for _, found := range open {
 		if s := switchedOff[found.cookie]; s != nil {
 			remove(t.kernel.Streams, s.mutedStream)
 			s.dismissed = false
 			t.adoptSocket(p, found).plain = s.plain
 		}
-	}
-	if len(p.waiting) > 0 {
-		t.inspect(p)
 	}
 }

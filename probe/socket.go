@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentopsd/agentopsd/bpf"
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 // socket is a TCP connection that may carry model calls.
@@ -84,7 +85,7 @@ func (t *Tracer) onSocket(record *bpf.CaptureSocketRecord) {
 	p.cgroup = record.Cgroup
 	if s.inbound {
 		p.ports[listenerOf(record)] = true
-	} else if s.toProvider = t.isProvider(s.hostName()); s.toProvider {
+	} else if s.toProvider = glob.FitsAny(t.providerHosts, s.hostName()); s.toProvider {
 		t.noteModelHost(s)
 	}
 	t.addSocket(s)

@@ -3,7 +3,6 @@ package probe
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agentopsd/agentopsd/bpf"
@@ -64,19 +63,6 @@ func probeServers(attacher *attacher, pid int, known map[int]string) []server {
 		generation = next
 	}
 	return found
-}
-
-func childrenOf(pid int) []int {
-	var children []int
-	for _, thread := range numberedEntries(procPath(pid, "task")) {
-		list, _ := os.ReadFile(procPath(pid, "task/"+strconv.Itoa(thread)+"/children"))
-		for field := range strings.FieldsSeq(string(list)) {
-			if child, err := strconv.Atoi(field); err == nil {
-				children = append(children, child)
-			}
-		}
-	}
-	return children
 }
 
 func standardFiles(pid int) []string {

@@ -29,16 +29,13 @@ type Options struct {
 
 // Builder is a conversation.Sink and a guard.TripSink, which never blocks.
 type Builder struct {
-	sender  *sender  // Nil if there is nowhere to send spans.
+	sender  *sender
 	sampler *sampler // Nil if all are kept.
 }
 
-// New starts exporting. If no endpoint is configured the Builder does nothing.
+// New starts exporting. Without an Exporter it needs Configured to hold.
 func New(ctx context.Context, o Options) (*Builder, error) {
 	if o.Exporter == nil {
-		if !Configured() {
-			return &Builder{}, nil
-		}
 		var err error
 		if o.Exporter, err = newOTLP(ctx); err != nil {
 			return nil, err
@@ -58,11 +55,11 @@ func New(ctx context.Context, o Options) (*Builder, error) {
 // Shutdown sends what is queued, until ctx ends and for ten seconds at most.
 // Call it once, after the conversation.Tracker is closed.
 func (b *Builder) Shutdown(ctx context.Context) error {
-	if b.sender == nil {
-		return nil
-	}
 	return b.sender.shutdown(ctx)
 }
+
+// Err says why spans cannot be exported now, if they cannot.
+func (b *Builder) Err() error { return b.sender.collector.Err() }
 
 // StepStarted implements conversation.Sink.
 func (b *Builder) StepStarted(step *conversation.Step) {
@@ -141,10 +138,9 @@ func newRecord(place conversation.Span, start, end time.Time, id *workload.Ident
 
 func (b *Builder) emit(r *record) {
 	r.bytes = int(unsafe.Sizeof(*r)) + sizeOf(r.owner.key, r.owner.clientID) + r.detail.size() + r.content.size()
-	switch {
-	case b.sampler != nil:
+	if b.sampler != nil {
 		b.sampler.offer(r)
-	case b.sender != nil:
+	} else {
 		b.sender.send(r)
 	}
 }

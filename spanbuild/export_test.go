@@ -61,9 +61,6 @@ func fromEnvironment(o *Options) { o.Exporter = nil }
 func TestConfigured(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "")
 	require.False(t, Configured())
-	idle := newRig(t, fromEnvironment, sampling(100))
-	idle.call()
-	assert.Empty(t, idle.finish(t))
 
 	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http://127.0.0.1:1/v1/traces")
 	require.True(t, Configured())

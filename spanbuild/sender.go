@@ -3,7 +3,6 @@ package spanbuild
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -11,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/agentopsd/agentopsd/internal/outage"
 	"github.com/agentopsd/agentopsd/workload"
 )
 
@@ -31,13 +31,12 @@ type sender struct {
 	scope        instrumentation.Scope
 	contentLimit int
 	delay        time.Duration
-	logger       *slog.Logger
+	collector    outage.Watch
 	dropped      func(reason string, n int)
 
 	stopping chan struct{}
 	abort    context.CancelFunc
 	done     chan struct{}
-	failing  bool
 }
 
 func startSender(exporter sdktrace.SpanExporter, o *Options) *sender {
@@ -49,7 +48,7 @@ func startSender(exporter sdktrace.SpanExporter, o *Options) *sender {
 		scope:        instrumentation.Scope{Name: scopeName, Version: o.Version, SchemaURL: schemaURL},
 		contentLimit: o.Config.MaxContentBytes,
 		delay:        scheduleDelay(),
-		logger:       o.Logger,
+		collector:    outage.Watch{Logger: o.Logger, Down: "cannot export spans", Up: "exporting spans again"},
 		dropped:      o.Dropped,
 		stopping:     make(chan struct{}),
 		abort:        abort,
@@ -75,7 +74,7 @@ func (s *sender) run(ctx context.Context) {
 			return
 		}
 		err := s.exporter.ExportSpans(ctx, s.render(batch))
-		s.logHealth(err)
+		s.collector.Observe(err)
 		switch {
 		case err == nil:
 		case ctx.Err() != nil, transient(err) && !running:
@@ -132,17 +131,6 @@ func (s *sender) render(batch []*record) []sdktrace.ReadOnlySpan {
 		spans[i] = out
 	}
 	return spans
-}
-
-// logHealth logs changes only, so that a collector that is down cannot flood the log.
-func (s *sender) logHealth(err error) {
-	switch {
-	case err != nil && !s.failing:
-		s.logger.Warn("cannot export spans", "error", err)
-	case err == nil && s.failing:
-		s.logger.Info("exporting spans again")
-	}
-	s.failing = err != nil
 }
 
 func (s *sender) shutdown(ctx context.Context) error {

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"syscall"
 	"testing"
 
 	coder "github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agentopsd/agentopsd/internal/cputime"
 )
 
 const benchEvents = 1000
@@ -57,16 +58,6 @@ func benchStream(coding string, frame func(string) string) []step {
 
 func asSSE(event string) string { return "data: " + event + "\n\n" }
 
-func cpuTime() int64 {
-	var usage syscall.Rusage
-	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return usage.Utime.Nano() + usage.Stime.Nano()
-}
-
-func reportCPU(b *testing.B, since int64) {
-	b.ReportMetric(float64(cpuTime()-since)/float64(b.N), "cpu-ns/op")
-}
-
 func benchConn(b *testing.B, steps []step, documents int) {
 	data := make([][]byte, len(steps))
 	for i, s := range steps {
@@ -75,7 +66,7 @@ func benchConn(b *testing.B, steps []step, documents int) {
 	budget := NewBudget(nil)
 	b.ReportAllocs()
 	var seen counter
-	defer reportCPU(b, cpuTime())
+	defer cputime.Report(b, 0)()
 	for b.Loop() {
 		seen = counter{}
 		conn := NewConn(Options{Budget: budget}, &seen)
@@ -97,7 +88,7 @@ func benchNetHTTP(b *testing.B, steps []step) {
 	}
 	reader := bufio.NewReader(nil)
 	b.ReportAllocs()
-	defer reportCPU(b, cpuTime())
+	defer cputime.Report(b, 0)()
 	for b.Loop() {
 		reader.Reset(bytes.NewReader(wire[Sent]))
 		request := must(http.ReadRequest(reader))

@@ -1,11 +1,7 @@
 package tlsparse
 
 import (
-	"net"
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/agentopsd/agentopsd/exchange"
 )
@@ -131,78 +127,4 @@ func (x *call) end(err error) {
 func recognized(observer exchange.Observer) bool {
 	tentative, ok := observer.(exchange.Tentative)
 	return !ok || tentative.Recognized()
-}
-
-// documents delivers one side's documents to the observer.
-type documents struct {
-	call *call
-	side exchange.Side
-	open bool
-}
-
-func (d *documents) begin(event string) {
-	d.open = true
-	d.call.observer.Begin(d.side, d.call.conn.now, event)
-}
-
-// write begins an unnamed document if none is open.
-func (d *documents) write(p []byte) {
-	if len(p) == 0 {
-		return
-	}
-	if !d.open {
-		d.begin("")
-	}
-	d.call.observer.Write(d.side, d.call.conn.now, p)
-}
-
-func (d *documents) finish() {
-	if d.open {
-		d.open = false
-		d.call.observer.Finish(d.side, d.call.conn.now)
-	}
-}
-
-func (d *documents) lost(err error) {
-	d.open = false
-	if d.side == exchange.Server && d.call.damage == nil {
-		d.call.damage = err
-	}
-	d.call.conn.count(err)
-	d.call.observer.Lost(d.side, d.call.conn.now, err)
-}
-
-// locate fills in where a request goes, from its target and its Host header
-// or :authority. An absolute target, as sent to a proxy, names the host itself.
-func (c *Conn) locate(request *exchange.Request, target, authority string) {
-	port := 80
-	if c.options.TLS {
-		port = 443
-	}
-	if !strings.HasPrefix(target, "/") {
-		if u, err := url.Parse(target); err == nil && u.Host != "" {
-			target, authority, port = u.RequestURI(), u.Host, 80
-			if u.Scheme == "https" || u.Scheme == "wss" {
-				port = 443
-			}
-		}
-	}
-	request.Path, request.RawQuery, _ = strings.Cut(target, "?")
-
-	if authority == "" {
-		authority = c.options.ServerName
-		if remote := c.options.Remote; remote.IsValid() {
-			port = int(remote.Port())
-			if authority == "" {
-				authority = remote.Addr().Unmap().String()
-			}
-		}
-	}
-	if host, digits, err := net.SplitHostPort(authority); err == nil {
-		authority = host
-		if n, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			port = int(n)
-		}
-	}
-	request.Host, request.Port = strings.ToLower(strings.Trim(authority, "[]")), port
 }

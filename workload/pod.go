@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 // Labels or annotations whose names are fixed.
@@ -84,7 +86,7 @@ func (p Pod) settings(keys Keys) Settings {
 	merged.Agent = cmp.Or(own.Agent, namespace.Agent)
 	merged.Tenant = cmp.Or(namespace.Tenant, p.Namespace)
 	allowed := strings.Fields(strings.ReplaceAll(p.NamespaceMeta.get(podTenantsKey), ",", " "))
-	if own.Tenant != "" && fitsAnyPattern(allowed, own.Tenant) {
+	if own.Tenant != "" && glob.FitsAny(allowed, own.Tenant) {
 		merged.Tenant = own.Tenant
 	}
 	if isTrue(own.Enforce) {
@@ -104,10 +106,10 @@ type selection struct {
 
 func newSelection(c KubernetesConfig) (s selection, err error) {
 	s.KubernetesConfig = c
-	if err = checkPatterns(c.Namespaces); err != nil {
+	if err = glob.Check(c.Namespaces...); err != nil {
 		return s, fmt.Errorf("namespaces: %w", err)
 	}
-	if err = checkPatterns(c.ExcludeNamespaces); err != nil {
+	if err = glob.Check(c.ExcludeNamespaces...); err != nil {
 		return s, fmt.Errorf("exclude_namespaces: %w", err)
 	}
 	if s.namespaceLabels, err = labels.Parse(c.NamespaceSelector); err != nil {
@@ -124,8 +126,8 @@ func (s selection) includes(p Pod) bool {
 	if p.Partial && (!s.namespaceLabels.Empty() || !s.podLabels.Empty()) || p.Namespace == "" && len(s.ExcludeNamespaces) > 0 {
 		return false
 	}
-	return (len(s.Namespaces) == 0 || fitsAnyPattern(s.Namespaces, p.Namespace)) &&
-		!fitsAnyPattern(s.ExcludeNamespaces, p.Namespace) &&
+	return (len(s.Namespaces) == 0 || glob.FitsAny(s.Namespaces, p.Namespace)) &&
+		!glob.FitsAny(s.ExcludeNamespaces, p.Namespace) &&
 		s.namespaceLabels.Matches(labels.Set(p.NamespaceMeta.Labels)) &&
 		s.podLabels.Matches(labels.Set(p.Meta.Labels)) &&
 		!s.optedOut(p)

@@ -2,10 +2,10 @@ package workload
 
 import (
 	"errors"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
+
+	"github.com/agentopsd/agentopsd/internal/glob"
 )
 
 // Rule gives Settings to the workloads that it matches.
@@ -39,7 +39,7 @@ func (r Rule) validate() error {
 	for _, byKey := range []map[string]string{m.Env, m.PodLabels, m.NamespaceLabels} {
 		patterns = slices.AppendSeq(patterns, maps.Values(byKey))
 	}
-	return checkPatterns(patterns)
+	return glob.Check(patterns...)
 }
 
 func (m Match) fits(id *Identity, p *process, pod Pod) bool {
@@ -57,33 +57,14 @@ func (m Match) fits(id *Identity, p *process, pod Pod) bool {
 
 // fitsOne reports whether the pattern is absent or fits a value that is present.
 func fitsOne(pattern string, values ...string) bool {
-	return pattern == "" || slices.ContainsFunc(values, func(v string) bool { return v != "" && fits(pattern, v) })
+	return pattern == "" || slices.ContainsFunc(values, func(v string) bool { return v != "" && glob.Fits(pattern, v) })
 }
 
 func fitsByKey(patterns, values map[string]string) bool {
 	for key, pattern := range patterns {
-		if value, ok := values[key]; !ok || !fits(pattern, value) {
+		if value, ok := values[key]; !ok || !glob.Fits(pattern, value) {
 			return false
 		}
 	}
 	return true
-}
-
-func fitsAnyPattern(patterns []string, value string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return fits(pattern, value) })
-}
-
-// fits is path.Match, except that a lone star also fits values with slashes.
-func fits(pattern, value string) bool {
-	ok, _ := path.Match(pattern, value) // A malformed pattern fits nothing.
-	return ok || pattern == "*"
-}
-
-func checkPatterns(patterns []string) error {
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("%q: %w", pattern, err)
-		}
-	}
-	return nil
 }

@@ -1,23 +1,11 @@
 package loop
 
 import (
-	"runtime"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/agentopsd/agentopsd/internal/cputime"
 )
-
-// cpuTime is what work costs, whatever else the machine is doing.
-func cpuTime(work func()) time.Duration {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var before, after unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &before)
-	work()
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &after)
-	return time.Duration(after.Nano() - before.Nano())
-}
 
 // BenchmarkVerdict times one step of a conversation that has so many behind it.
 // Half the steps bring a new result, half repeat one, and all use the same
@@ -37,7 +25,7 @@ func BenchmarkVerdict(b *testing.B) {
 				for i := range history {
 					d.Judge(moves[i:i+1], pace)
 				}
-				spent += cpuTime(func() {
+				spent += cputime.OfWork(func() {
 					for i := range history {
 						d.Judge(moves[history+i:][:1], pace)
 					}
@@ -60,7 +48,7 @@ func BenchmarkRead(b *testing.B) {
 			var r Reader
 			arguments, result := content(`{"query":"refund policy for damaged goods","limit":10}`), content(string(text))
 			b.ReportAllocs()
-			spent := cpuTime(func() {
+			spent := cputime.OfWork(func() {
 				for b.Loop() {
 					r.Tool("search", arguments, result, 0)
 				}

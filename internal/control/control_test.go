@@ -51,5 +51,5 @@ func TestCapturedNamesCannotSteerTheTerminal(t *testing.T) {
 		Breakers:   []guard.Breaker{{Summary: hostile}},
 	}.String()
 	assert.NotRegexp(t, "[\x1b\t\u202e\ufffd]", text)
-	assert.Contains(t, text, `"a\x1b[2J\tb\n\u202e\x9b"  équipe`)
+	assert.Contains(t, text, `a\x1b[2J\tb\n\u202e\x9b  équipe`)
 }

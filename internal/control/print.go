@@ -3,12 +3,12 @@ package control
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/agentopsd/agentopsd/guard"
+	"github.com/agentopsd/agentopsd/internal/inert"
 )
 
 // String renders the status for a terminal.
@@ -19,7 +19,7 @@ func (s Status) String() string {
 	}
 	text := fmt.Sprintf("agentopsd %s, PID %d, up %s, %s\nScope: %s\n", s.Version, s.PID, since(s.Started), mode, s.Cgroup)
 	for _, problem := range s.Problems {
-		text += "Problem: " + inert(problem) + "\n"
+		text += "Problem: " + inert.Escape(problem) + "\n"
 	}
 	return text +
 		table("Processes", "PID\tWORKLOAD\tTENANT\tTLS\tPROBES\tCONNECTIONS\tCALLS MODELS", s.Processes, func(p Process) []any {
@@ -52,20 +52,12 @@ func table[Row any](title, header string, rows []Row, cells func(Row) []any) str
 	for _, row := range rows {
 		var line []string
 		for _, cell := range cells(row) {
-			line = append(line, inert(cmp.Or(fmt.Sprint(cell), "-")))
+			line = append(line, inert.Escape(cmp.Or(fmt.Sprint(cell), "-")))
 		}
 		fmt.Fprintln(columns, strings.Join(line, "\t"))
 	}
 	_ = columns.Flush() // Into memory.
 	return text.String()
-}
-
-// inert quotes text that could steer a terminal: observed programs choose these names.
-func inert(text string) string {
-	if quoted := strconv.Quote(text); strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) != text {
-		return quoted
-	}
-	return text
 }
 
 func since(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }

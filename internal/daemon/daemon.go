@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentopsd/agentopsd/config"
 	"github.com/agentopsd/agentopsd/internal/control"
+	"github.com/agentopsd/agentopsd/internal/linequeue"
 	"github.com/agentopsd/agentopsd/ledger"
 	"github.com/agentopsd/agentopsd/metrics"
 	"github.com/agentopsd/agentopsd/probe"
@@ -44,7 +45,7 @@ type daemon struct {
 	metrics *metrics.Metrics
 	drops   drops
 	log     *slog.Logger
-	logOut  *logWriter
+	logOut  *linequeue.Writer
 	started time.Time
 
 	// These are set by `run` and `serve` before start.
@@ -58,8 +59,9 @@ type daemon struct {
 	tracer      *probe.Tracer
 	captured    chan struct{} // Closed when capture has ended.
 	configError atomic.Pointer[error]
-	closers     []step // The later ones depend on the earlier ones.
-	flushes     []step // Of the outputs, which do not depend on each other.
+	problems    []func() error // Each says what is failing now.
+	closers     []step         // The later ones depend on the earlier ones.
+	flushes     []step         // Of the outputs, which do not depend on each other.
 }
 
 // prepare checks all that can be checked before anything is created.
@@ -75,7 +77,7 @@ func prepare(options Options) (*daemon, error) {
 		Options: options, file: file, config: settings,
 		metrics: metrics.New(settings.Metrics), started: time.Now(), captured: make(chan struct{}),
 	}
-	d.logOut = newLogWriter(os.Stderr, d.dropped("log"))
+	d.logOut = linequeue.New(os.Stderr, func() { d.dropped("log")("queue_full", 1) })
 	d.log = slog.New(slog.NewTextHandler(d.logOut, &slog.HandlerOptions{Level: options.LogLevel}))
 	return d, nil
 }
@@ -152,5 +154,5 @@ func (d *daemon) stop() {
 	for _, drop := range d.drops.list() {
 		d.log.Warn("data was dropped", "stage", drop.Stage, "reason", drop.Reason, "count", drop.Count)
 	}
-	d.logOut.drain()
+	d.logOut.Drain()
 }

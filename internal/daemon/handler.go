@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -85,21 +84,4 @@ func (s *stages) Tick(now time.Time) {
 		s.tracker.Tick(now)
 		s.lastTick.Store(int64(time.Since(s.started)))
 	})
-}
-
-// enforcer closes the pipeline's one cycle: the guard exists before the tracer
-// that it acts through. Holds that are asked for earlier are renewed at the first tick.
-type enforcer struct{ tracer *probe.Tracer }
-
-func (e *enforcer) Hold(pid int, until time.Time) {
-	if e.tracer != nil {
-		e.tracer.Hold(pid, until)
-	}
-}
-
-func (e *enforcer) Cut(connection uint64) error {
-	if e.tracer == nil {
-		return errors.New("capture has not started")
-	}
-	return e.tracer.Cut(connection)
 }

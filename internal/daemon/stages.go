@@ -51,6 +51,7 @@ func (d *daemon) openLedger() (err error) {
 	if err != nil {
 		return errors.Join(err, d.ledger.Close(ctx))
 	}
+	d.problems = append(d.problems, d.ledger.Err, d.meter.Err)
 	d.onFlush(func(ctx context.Context) error { return errors.Join(d.meter.Close(ctx), d.ledger.Close(ctx)) })
 	return nil
 }
@@ -71,6 +72,7 @@ func (d *daemon) buildOutputs() (*outputs, error) {
 			return nil, err
 		}
 		d.onFlush(spans.Shutdown)
+		d.problems = append(d.problems, spans.Err)
 		o.add(spans)
 	}
 	if d.console != nil {

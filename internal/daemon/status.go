@@ -13,14 +13,13 @@ func (d *daemon) answer(request control.Request) control.Status {
 		PID: os.Getpid(), Version: d.Version, Started: d.started, Cgroup: d.cgroup, Enforce: d.Enforce,
 		Drops: d.drops.list(),
 	}
-	problems := []error{d.ledger.Err(), d.meter.Err()}
-	if refusal := d.configError.Load(); refusal != nil {
-		problems = append(problems, *refusal)
-	}
-	for _, problem := range problems {
-		if problem != nil {
+	for _, check := range d.problems {
+		if problem := check(); problem != nil {
 			status.Problems = append(status.Problems, problem.Error())
 		}
+	}
+	if refusal := d.configError.Load(); refusal != nil {
+		status.Problems = append(status.Problems, (*refusal).Error())
 	}
 	d.tracer.Do(func() {
 		if request.Reset != nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
+
+	"github.com/agentopsd/agentopsd/internal/cputime"
 )
 
 // Resources is what a running process holds. Sizes are in bytes.
@@ -34,8 +35,6 @@ var bpfField = regexp.MustCompile(`(?m)^(link_id|map_id|memlock):\s*(\d+)$`)
 func (p *Process) Resources() Resources {
 	p.t.Helper()
 	pid := p.Cmd.Process.Pid
-	var cpu unix.Timespec
-	require.NoError(p.t, unix.ClockGettime(int32(^pid<<3|2), &cpu)) // As clock_getcpuclockid(3).
 	process, err := procfs.NewProc(pid)
 	require.NoError(p.t, err)
 	status, err := process.NewStatus()
@@ -44,7 +43,7 @@ func (p *Process) Resources() Resources {
 	require.NoError(p.t, err)
 
 	r := Resources{
-		CPU: time.Duration(cpu.Nano()), RSS: status.VmRSS, PeakRSS: status.VmHWM, AnonRSS: status.RssAnon,
+		CPU: cputime.Of(pid), RSS: status.VmRSS, PeakRSS: status.VmHWM, AnonRSS: status.RssAnon,
 		Descriptors: len(infos), MapEntries: map[string]int{},
 	}
 	for _, info := range infos {

@@ -15,8 +15,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/agentopsd/agentopsd/internal/cputime"
 )
 
 var (
@@ -112,11 +113,7 @@ func (g *generator) post(n int64) error {
 }
 
 func (o *outcome) print() {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		log.Fatal(err)
-	}
-	o.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+	o.CPU = cputime.Of(0).Seconds()
 	if err := json.NewEncoder(os.Stdout).Encode(o); err != nil {
 		log.Fatal(err)
 	}

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
+	"github.com/agentopsd/agentopsd/internal/inert"
 	"github.com/agentopsd/agentopsd/price"
 )
 
@@ -134,17 +134,8 @@ var formulaStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // cell keeps a name from being run as a formula, by the customary apostrophe.
 func cell(text string) string {
-	if text = printable(text); strings.ContainsAny(text, "-=+@＝＋－＠") {
+	if text = inert.Escape(text); strings.ContainsAny(text, "-=+@＝＋－＠") {
 		return formulaStart().ReplaceAllString(text, "$1'$2")
 	}
 	return text
-}
-
-// printable escapes what a terminal or a spreadsheet would act on rather than show.
-func printable(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return text
-	}
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/agentopsd/agentopsd/internal/inert"
 	"github.com/agentopsd/agentopsd/price"
 )
 
@@ -49,7 +50,7 @@ func Table(w io.Writer, names []string, rows []Row) error {
 func tableLine(group []string, t *Totals) []string {
 	line := make([]string, 0, len(group)+len(headings))
 	for _, value := range group {
-		line = append(line, cmp.Or(printable(value), "-"))
+		line = append(line, cmp.Or(inert.Escape(value), "-"))
 	}
 	cost, estimated, unpriced := dollars(t.Cost), "-", "-"
 	if t.EstimatedCalls > 0 {

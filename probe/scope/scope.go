@@ -102,9 +102,12 @@ func Members(path string) ([]int, error) {
 }
 
 // DirectMembers lists the processes of one cgroup; none if it is gone.
-func DirectMembers(path string) []int {
+func DirectMembers(path string) []int { return ReadPIDs(filepath.Join(path, "cgroup.procs")) }
+
+// ReadPIDs reads one of the kernel's lists of processes; none if it is gone.
+func ReadPIDs(file string) []int {
 	var pids []int
-	list, _ := os.ReadFile(filepath.Join(path, "cgroup.procs"))
+	list, _ := os.ReadFile(file)
 	for field := range strings.FieldsSeq(string(list)) {
 		if pid, _ := strconv.Atoi(field); pid > 0 {
 			pids = append(pids, pid)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/arch/arm64/arm64asm"
-	"golang.org/x/sys/unix"
 
+	"github.com/agentopsd/agentopsd/internal/cputime"
 	"github.com/agentopsd/agentopsd/internal/harness"
 )
 
@@ -63,13 +63,6 @@ func TestARM64Go(t *testing.T) {
 	requireSimulated(t, path, onlyPlan(t, path, GoTLS))
 }
 
-func cpuTime(b *testing.B) int64 {
-	b.Helper()
-	var now unix.Timespec
-	require.NoError(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
-	return now.Nano()
-}
-
 // BenchmarkFind times the analysis of a file, which a first handshake waits for.
 func BenchmarkFind(b *testing.B) {
 	for _, path := range []string{
@@ -79,12 +72,11 @@ func BenchmarkFind(b *testing.B) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			file := openFile(b, path)
 			b.ReportAllocs()
-			start := cpuTime(b)
+			defer cputime.Report(b, 0)()
 			for b.Loop() {
 				_, err := Find(file)
 				require.NoError(b, err)
 			}
-			b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N), "cpu-ns/op")
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package daemon
+package linequeue
 
 import (
 	"fmt"
@@ -10,16 +10,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAStalledLogDropsLinesAndCountsThem(t *testing.T) {
-	const lines = 2 * logQueueLines
+func TestAStalledReaderDropsLinesAndCountsThem(t *testing.T) {
+	const lines = 2 * maxLines
 	reader, stalled := io.Pipe()
 	dropped := 0
-	w := newLogWriter(stalled, func(_ string, n int) { dropped += n })
+	w := New(stalled, func() { dropped++ })
 	for n := range lines {
 		fmt.Fprintln(w, n)
 	}
 	go func() {
-		w.drain()
+		w.Drain()
 		stalled.Close()
 	}()
 	text, err := io.ReadAll(reader)
