@@ -143,7 +143,8 @@ type CaptureSocketEntry struct {
 	State         uint8
 	Tries         uint8
 	Inbound       bool
-	_             [5]byte
+	Paced         bool
+	_             [4]byte
 }
 
 type CaptureSocketRecord struct {

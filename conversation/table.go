@@ -24,14 +24,11 @@ const (
 // share is one workload's part of the table. When the table is full the largest
 // share gives way, so that one workload cannot push out the others.
 type share struct {
-	owner shareOwner
 	bytes int
 	// Both hold threads, least recently used first. Single calls that asked for
 	// no tool seldom go on, so a flood of them must not displace working agents.
 	singles, agents list.List
 }
-
-type shareOwner struct{ tenant, name string }
 
 // touch records activity: it trims the thread, measures it and puts it last in
 // the order of expiry.
@@ -45,10 +42,10 @@ func (t *Tracker) touch(c *thread) {
 	for _, u := range c.turns {
 		c.bytes += u.size()
 	}
-	owner := shareOwner{c.Workload.Tenant, c.Workload.Name}
+	owner := c.Workload.Key()
 	s := t.shares[owner]
 	if s == nil {
-		s = &share{owner: owner}
+		s = new(share)
 		t.shares[owner] = s
 	}
 	c.share, c.queue = s, &s.agents

@@ -40,7 +40,7 @@ type Tracker struct {
 	sinks    []Sink
 	now      time.Time
 
-	shares    map[shareOwner]*share
+	shares    map[workload.Key]*share
 	bytes     int
 	sessions  map[uint64]*thread // By scope.
 	turns     index[*turn]
@@ -67,7 +67,7 @@ func New(o Options) *Tracker {
 	return &Tracker{
 		config: o.Config, price: o.Price, dropped: o.Dropped, sinks: o.Sinks,
 		isServer:  (*workload.Identity).IsServer,
-		shares:    map[shareOwner]*share{},
+		shares:    map[workload.Key]*share{},
 		sessions:  map[uint64]*thread{},
 		turns:     index[*turn]{},
 		tools:     index[*pendingTool]{},

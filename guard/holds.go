@@ -23,7 +23,7 @@ type holds struct {
 	enforcer  Enforcer
 	processes map[int]*process
 	// watched workloads are held, in all their processes, until the given time.
-	watched  map[workloadKey]time.Time
+	watched  map[workload.Key]time.Time
 	allUntil time.Time
 }
 
@@ -33,13 +33,8 @@ type process struct {
 	leased   time.Time // When its hold was last placed.
 }
 
-// workloadKey is the same for a process, its siblings and its successors.
-type workloadKey struct{ tenant, namespace, name string }
-
-func keyOf(w *workload.Identity) workloadKey { return workloadKey{w.Tenant, w.Namespace, w.Name} }
-
 func newHolds(e Enforcer) holds {
-	return holds{enforcer: e, processes: map[int]*process{}, watched: map[workloadKey]time.Time{}}
+	return holds{enforcer: e, processes: map[int]*process{}, watched: map[workload.Key]time.Time{}}
 }
 
 // ProcessSeen lets the guard hold the very first request of a process. Call it
@@ -70,12 +65,12 @@ func alwaysHeld(w *workload.Identity, p *policy) bool {
 
 // watch holds whatever may send the conversation's next request, for one cool-down.
 func (g *Guard) watch(s *subject, step *conversation.Step, now time.Time) {
-	h, key, until := &g.holds, keyOf(step.Workload), now.Add(g.config.CoolDown)
+	h, key, until := &g.holds, step.Workload.Key(), now.Add(g.config.CoolDown)
 	fresh := !now.Before(h.watched[key])
 	h.watched[key] = until
 	if fresh {
 		for _, p := range h.processes {
-			if keyOf(p.workload) == key {
+			if p.workload.Key() == key {
 				h.extend(p, now)
 			}
 		}
@@ -106,7 +101,7 @@ func (h *holds) holdAll(until, now time.Time) {
 }
 
 func (h *holds) extend(p *process, now time.Time) {
-	if p.always || now.Before(h.watched[keyOf(p.workload)]) {
+	if p.always || now.Before(h.watched[p.workload.Key()]) {
 		h.lease(p, now)
 	}
 }

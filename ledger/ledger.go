@@ -15,7 +15,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/agentopsd/agentopsd/internal/outage"
-	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/store"
 	"github.com/agentopsd/agentopsd/quota"
 )
@@ -33,7 +32,7 @@ type Options struct {
 type Ledger struct {
 	options Options
 	store   *store.Store
-	queue   queue
+	queue   *queue
 	disk    outage.Watch
 	shipper *shipper // Nil without ClickHouse.
 
@@ -50,7 +49,7 @@ func Open(ctx context.Context, options Options) (*Ledger, error) {
 	}
 	l := &Ledger{
 		options: options, store: s,
-		queue: queue{filled: pace.NewBell(), overflow: func() { options.Dropped("queue_full", 1) }},
+		queue: newQueue(func() { options.Dropped("queue_full", 1) }),
 		disk: outage.Watch{
 			Logger: options.Logger,
 			Down:   "cannot write the ledger; rows wait in memory, and capture and the guard go on",

@@ -26,7 +26,6 @@ import (
 	"github.com/agentopsd/agentopsd/guard"
 	"github.com/agentopsd/agentopsd/internal/harness"
 	"github.com/agentopsd/agentopsd/internal/ledgertest"
-	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/report"
 	"github.com/agentopsd/agentopsd/ledger/store"
 	"github.com/agentopsd/agentopsd/price"
@@ -94,7 +93,7 @@ func TestRowsHoldEverythingButContent(t *testing.T) {
 	start, end := step.Call.Start, step.Call.End
 	l.StepEnded(step)
 	l.ToolEnded(&conversation.ToolExecution{Call: genai.ToolCall{Name: "outside any conversation"}})
-	l.ToolEnded(&conversation.ToolExecution{
+	l.ToolEnded(&conversation.ToolExecution{Workload: step.Workload,
 		Conversation: step.Conversation, Start: end, End: end.Add(time.Millisecond),
 		Call: genai.ToolCall{Name: "search", Arguments: secret}, Result: secret, Error: "tool_error",
 	})
@@ -177,16 +176,19 @@ func TestABlockedFileBoundsMemoryAndCountsDrops(t *testing.T) {
 	for range 150 {
 		l.StepEnded(step)
 	}
-	assert.EqualValues(t, 51, l.dropped.Load())
+	assert.EqualValues(t, 76, l.dropped.Load())
+	step.Workload = &workload.Identity{Name: "neighbour"}
+	l.StepEnded(step)
+	assert.EqualValues(t, 76, l.dropped.Load(), "another workload still has room")
 	require.NoError(t, blocker.Rollback())
 	s := read(t, dir)
-	harness.Eventually(t, "the rows that waited", func() bool { return total(t, s).Calls == 99 })
+	harness.Eventually(t, "the rows that waited", func() bool { return total(t, s).Calls == 75 })
 }
 
 func TestAFailedBatchIsKeptInOrder(t *testing.T) {
-	q := queue{filled: pace.NewBell()}
+	q := newQueue(nil)
 	add := func(step int64) {
-		q.add(0, func(b *store.Batch) { b.Tools = append(b.Tools, store.Tool{Event: store.Event{Step: step}}) })
+		q.add(workload.Key{}, 0, func(b *store.Batch) { b.Tools = append(b.Tools, store.Tool{Event: store.Event{Step: step}}) })
 	}
 	add(1)
 	require.Error(t, q.drain(func(store.Batch) error {
@@ -201,7 +203,7 @@ func TestAFailedBatchIsKeptInOrder(t *testing.T) {
 		return nil
 	}))
 	assert.Equal(t, []int64{1, 2}, steps)
-	assert.Zero(t, q.bytes)
+	assert.Zero(t, q.memory.Used())
 }
 
 func TestRetentionRunsAtTheStart(t *testing.T) {
@@ -268,7 +270,7 @@ func TestConfigNamesTheKey(t *testing.T) {
 
 // BenchmarkStepEnded is what the capture goroutine pays for a call.
 func BenchmarkStepEnded(b *testing.B) {
-	l, step := &Ledger{queue: queue{filled: pace.NewBell()}}, newStep()
+	l, step := &Ledger{queue: newQueue(nil)}, newStep()
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
 		if l.StepEnded(step); i%100 == 0 {

@@ -3,12 +3,14 @@ package ledger
 import (
 	"sync"
 
+	"github.com/agentopsd/agentopsd/internal/fair"
 	"github.com/agentopsd/agentopsd/internal/pace"
 	"github.com/agentopsd/agentopsd/ledger/store"
+	"github.com/agentopsd/agentopsd/workload"
 )
 
 const (
-	queueBytes = 16 << 20
+	queueBytes = 20 << 20
 	// rowBytes is about what a row takes, apart from text that came from the wire.
 	rowBytes = 500
 	// batchRows keeps a transaction short, so that processes take turns at the file.
@@ -22,31 +24,34 @@ type queue struct {
 
 	mu      sync.Mutex
 	batches []*queued
-	bytes   int
+	memory  fair.Pool[workload.Key]
+}
+
+func newQueue(overflow func()) *queue {
+	return &queue{filled: pace.NewBell(), overflow: overflow, memory: fair.Pool[workload.Key]{Size: queueBytes}}
 }
 
 type queued struct {
 	store.Batch
-	bytes  int
+	bytes  map[workload.Key]int
 	sealed bool // The writer has it.
 }
 
 // add calls put with the batch that is being filled, if there is room.
-func (q *queue) add(textBytes int, put func(*store.Batch)) {
+func (q *queue) add(owner workload.Key, textBytes int, put func(*store.Batch)) {
 	size := rowBytes + textBytes
 	q.mu.Lock()
-	if q.bytes+size > queueBytes {
+	if !q.memory.Take(owner, size) {
 		q.mu.Unlock()
 		q.overflow()
 		return
 	}
 	if n := len(q.batches); n == 0 || q.batches[n-1].sealed || q.batches[n-1].Len() >= batchRows {
-		q.batches = append(q.batches, new(queued))
+		q.batches = append(q.batches, &queued{bytes: map[workload.Key]int{}})
 	}
 	last := q.batches[len(q.batches)-1]
 	put(&last.Batch)
-	last.bytes += size
-	q.bytes += size
+	last.bytes[owner] += size
 	q.mu.Unlock()
 	q.filled.Ring()
 }
@@ -66,7 +71,9 @@ func (q *queue) drain(write func(store.Batch) error) error {
 		}
 		q.batches[0] = nil
 		q.batches = q.batches[1:]
-		q.bytes -= first.bytes
+		for owner, size := range first.bytes {
+			q.memory.Give(owner, size)
+		}
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (l *Ledger) StepEnded(step *conversation.Step) {
 		CacheSavings: min(max(step.Cost.CacheSavings, -maxCost), maxCost),
 		HTTPStatus:   int64(call.Status), Outcome: cmp.Or(call.Error, store.OutcomeOK),
 	}
-	l.queue.add(len(row.Tenant)+len(row.Model)+len(row.Provider), func(b *store.Batch) { b.Calls = append(b.Calls, row) })
+	l.queue.add(who.Key(), len(row.Tenant)+len(row.Model)+len(row.Provider), func(b *store.Batch) { b.Calls = append(b.Calls, row) })
 }
 
 // ToolEnded records the name and times of a tool execution, for its conversation's timeline.
@@ -55,7 +55,7 @@ func (l *Ledger) ToolEnded(tool *conversation.ToolExecution) {
 		Event: event(tool.Start, tool.End, tool.Conversation.Key, tool.Conversation.Steps),
 		Name:  tool.Call.Name, Outcome: cmp.Or(tool.Error, store.OutcomeOK),
 	}
-	l.queue.add(len(row.Name), func(b *store.Batch) { b.Tools = append(b.Tools, row) })
+	l.queue.add(tool.Workload.Key(), len(row.Name), func(b *store.Batch) { b.Tools = append(b.Tools, row) })
 }
 
 // Tripped records a trip.
@@ -72,7 +72,7 @@ func (l *Ledger) Tripped(trip *guard.Trip) {
 	for _, name := range row.Tools {
 		textBytes += len(name)
 	}
-	l.queue.add(textBytes, func(b *store.Batch) { b.Trips = append(b.Trips, row) })
+	l.queue.add(trip.Workload.Key(), textBytes, func(b *store.Batch) { b.Trips = append(b.Trips, row) })
 }
 
 // StepStarted records nothing.

@@ -18,9 +18,6 @@ const (
 	seriesLifetime = 24 * time.Hour
 )
 
-// owner is the workload that created a series, and is charged for it.
-type owner struct{ tenant, namespace, name string }
-
 // table holds the series of the metrics that share a set of labels, and caps
 // their number. Past the caps a series keeps only its first label, which is
 // the tenant or the workload, so that totals by that stay right.
@@ -37,17 +34,17 @@ type table[T any] struct {
 type row[T any] struct {
 	value   T
 	labels  []string
-	owner   owner
-	charged *quota // Nil for the one row that keeps no label at all.
+	owner   workload.Key // It created the series, and is charged for it.
+	charged *quota       // Nil for the one row that keeps no label at all.
 	updated time.Time
 }
 
 type quota struct {
 	total   int
-	byOwner map[owner]int
+	byOwner map[workload.Key]int
 }
 
-func (q *quota) take(o owner, limit, ownerLimit int) bool {
+func (q *quota) take(o workload.Key, limit, ownerLimit int) bool {
 	used := q.byOwner[o]
 	if q.total >= limit || used >= ownerLimit || q.total >= limit-limit/4 && used >= reservedSeries {
 		return false
@@ -57,7 +54,7 @@ func (q *quota) take(o owner, limit, ownerLimit int) bool {
 	return true
 }
 
-func (q *quota) give(o owner) {
+func (q *quota) give(o workload.Key) {
 	q.total--
 	if q.byOwner[o]--; q.byOwner[o] == 0 {
 		delete(q.byOwner, o)
@@ -67,13 +64,13 @@ func (q *quota) give(o owner) {
 func newTable[T any](name string, config Config) *table[T] {
 	return &table[T]{
 		name: name, config: config, rows: map[string]*row[T]{},
-		named: quota{byOwner: map[owner]int{}}, spilled: quota{byOwner: map[owner]int{}},
+		named: quota{byOwner: map[workload.Key]int{}}, spilled: quota{byOwner: map[workload.Key]int{}},
 	}
 }
 
 // at returns the values of the series with these labels, or of its overflow series.
 func (t *table[T]) at(id *workload.Identity, now time.Time, labels ...string) *T {
-	o := owner{id.Tenant, id.Namespace, id.Name}
+	o := id.Key()
 	r := t.admit(o, labels, &t.named, t.config.MaxSeriesPerWorkload)
 	if r == nil {
 		t.overflows++
@@ -88,7 +85,7 @@ func (t *table[T]) at(id *workload.Identity, now time.Time, labels ...string) *T
 	return &r.value
 }
 
-func (t *table[T]) admit(o owner, labels []string, q *quota, ownerLimit int) *row[T] {
+func (t *table[T]) admit(o workload.Key, labels []string, q *quota, ownerLimit int) *row[T] {
 	t.key = t.key[:0]
 	for _, label := range labels {
 		t.key = append(append(t.key, strings.ToValidUTF8(label, "\uFFFD")...), separator...)

@@ -4,8 +4,11 @@ import (
 	"crypto/tls"
 	"fmt"
 	"math"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -99,6 +102,36 @@ func TestAServerGetsNoProbes(t *testing.T) {
 		if beforeTracer {
 			f.start()
 		}
+	}
+	assert.Zero(t, f.ring.produced())
+	f.stop()
+	assert.Empty(t, f.seen)
+}
+
+const nginxConfig = `daemon off; pid %[1]s/pid; events {}
+http {
+	access_log off;
+	client_body_temp_path %[1]s; proxy_temp_path %[1]s; fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
+	server { listen %[2]s ssl; ssl_certificate %[3]s; ssl_certificate_key %[3]s; return 200; }
+}`
+
+func TestNginxGetsNoProbes(t *testing.T) {
+	f, dir := newFixture(t).start(), t.TempDir()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	config := filepath.Join(dir, "nginx.conf")
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, dir, listener.Addr(), strings.TrimPrefix(serverPEM(t), "SERVER_PEM=")), 0o600))
+	nginx := f.cgroup.Enter(harness.Command(nil, harness.Program(t, "/usr/sbin/nginx"), "-e", "stderr", "-c", config, "-g", "master_process off;"))
+	harness.Spawn(t, nginx)
+	harness.Eventually(t, "nginx to listen", func() bool { _, err := os.Stat(filepath.Join(dir, "pid")); return err == nil })
+
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	for range 20 {
+		response, err := client.Get("https://" + listener.Addr().String())
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		require.Equal(t, http.StatusOK, response.StatusCode)
 	}
 	assert.Zero(t, f.ring.produced())
 	f.stop()

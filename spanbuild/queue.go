@@ -1,36 +1,43 @@
 package spanbuild
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/agentopsd/agentopsd/internal/fair"
+	"github.com/agentopsd/agentopsd/workload"
+)
 
 // queue passes records from the capture goroutine to the exporting one. Its
 // bound covers the batch that is being sent.
 type queue struct {
-	limit int
 	// ready holds a token when the queue has stopped being empty or has filled a batch.
 	ready      chan struct{}
 	batchSpans int
 
 	mu      sync.Mutex
 	records []*record
-	bytes   int
+	memory  fair.Pool[claimant]
 }
+
+// claimant keeps a workload's failures apart, so that its other spans leave room for them.
+type claimant struct {
+	workload workload.Key
+	failed   bool
+}
+
+func (r *record) claimant() claimant { return claimant{r.owner.workload.Key(), r.errorType != ""} }
 
 // maxBatchBytes keeps a request well under the 4 MiB that gRPC servers accept.
 const maxBatchBytes = 1 << 20
 
-// push reports whether there was room. The last eighth is kept for failures.
+// push reports whether there was room.
 func (q *queue) push(r *record) bool {
-	limit := q.limit
-	if r.errorType == "" {
-		limit -= limit / 8
-	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.bytes+r.bytes > limit {
+	if !q.memory.Take(r.claimant(), r.bytes) {
 		return false
 	}
 	q.records = append(q.records, r)
-	q.bytes += r.bytes
 	if len(q.records) == 1 || q.holdsBatch() {
 		select {
 		case q.ready <- struct{}{}:
@@ -41,7 +48,7 @@ func (q *queue) push(r *record) bool {
 }
 
 func (q *queue) holdsBatch() bool {
-	return len(q.records) >= q.batchSpans || q.bytes >= min(maxBatchBytes, q.limit/2)
+	return len(q.records) >= q.batchSpans || q.memory.Used() >= min(maxBatchBytes, q.memory.Size/2)
 }
 
 // state reports whether anything is waiting, and whether a whole batch is.
@@ -67,7 +74,7 @@ func (q *queue) remove(n int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, r := range q.records[:n] {
-		q.bytes -= r.bytes
+		q.memory.Give(r.claimant(), r.bytes)
 	}
 	clear(q.records[:n])
 	if q.records = q.records[n:]; len(q.records) == 0 {
@@ -78,8 +85,8 @@ func (q *queue) remove(n int) {
 // discard empties the queue and returns the number of records that it held.
 func (q *queue) discard() int {
 	q.mu.Lock()
-	defer q.mu.Unlock()
 	n := len(q.records)
-	q.records, q.bytes = nil, 0
+	q.mu.Unlock()
+	q.remove(n)
 	return n
 }

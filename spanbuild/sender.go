@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/agentopsd/agentopsd/internal/fair"
 	"github.com/agentopsd/agentopsd/internal/outage"
 	"github.com/agentopsd/agentopsd/workload"
 )
@@ -42,7 +43,7 @@ type sender struct {
 func startSender(exporter sdktrace.SpanExporter, o *Options) *sender {
 	ctx, abort := context.WithCancel(context.Background())
 	s := &sender{
-		queue:        &queue{limit: o.Config.QueueBytes, batchSpans: maxBatchSpans(), ready: make(chan struct{}, 1)},
+		queue:        &queue{memory: fair.Pool[claimant]{Size: o.Config.QueueBytes}, batchSpans: maxBatchSpans(), ready: make(chan struct{}, 1)},
 		exporter:     exporter,
 		resources:    newResources(o.Version),
 		scope:        instrumentation.Scope{Name: scopeName, Version: o.Version, SchemaURL: schemaURL},

@@ -56,7 +56,7 @@ func (f *inflater) write(p []byte) error {
 func (f *inflater) reserve(first byte) bool {
 	options := &f.conn.options
 	size := f.coding.memory(first)
-	if !options.Budget.decoders.take(options.Owner, size) {
+	if !options.Budget.decoders.Take(options.Owner, size) {
 		return false
 	}
 	f.reserved = size
@@ -148,7 +148,7 @@ func (f *inflater) free() {
 		f.stop()
 	}
 	f.deferred.free(f.conn)
-	f.conn.options.Budget.decoders.give(f.conn.options.Owner, f.reserved)
+	f.conn.options.Budget.decoders.Give(f.conn.options.Owner, f.reserved)
 }
 
 type inflateBuffers struct {

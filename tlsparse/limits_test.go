@@ -55,7 +55,7 @@ func TestOneProcessCannotTakeAllMemory(t *testing.T) {
 func TestBodyWaitsForADecoder(t *testing.T) {
 	for coding := range compressors {
 		r := newRig(t, Options{})
-		r.options.Budget.decoders.size = 0
+		r.options.Budget.decoders.Size = 0
 		r.play(ask1, received(chunkedHead("Content-Encoding: "+coding)))
 		var times []time.Time
 		for _, piece := range compress(coding, "data: 1\n\n", "data: 2\n\n") {
@@ -69,10 +69,10 @@ func TestBodyWaitsForADecoder(t *testing.T) {
 
 func TestBodyTakesADecoderThatBecomesFree(t *testing.T) {
 	r := newRig(t, Options{})
-	r.options.Budget.decoders.size = 0
+	r.options.Budget.decoders.Size = 0
 	pieces := compress("br", "data: 1\n\n", "data: 2\n\n")
 	r.play(ask1, received(chunkedHead("Content-Encoding: br")+chunk(pieces[0])))
-	r.options.Budget.decoders.size = decoderMemory
+	r.options.Budget.decoders.Size = decoderMemory
 	assert.Equal(t, []string{"1", "2"}, r.play(received(chunk(pieces[1]))).records[0].docs[exchange.Server])
 	r.close()
 }

@@ -155,7 +155,7 @@ func (r *rig) close() []string {
 		all = append(all, found.String())
 	}
 	budget := r.options.Budget
-	require.Zero(r.t, budget.buffers.held[r.options.Owner]+budget.decoders.held[r.options.Owner]+budget.windows.used)
+	require.Zero(r.t, budget.buffers.Held(r.options.Owner)+budget.decoders.Held(r.options.Owner)+budget.windows.Used())
 	return all
 }
 

@@ -60,7 +60,7 @@ func (w *deflateWindow) remember(c *Conn, p []byte) {
 	need := len(w.text) + len(p)
 	if full := w.size + w.size/8; need > cap(w.text) && cap(w.text) < full {
 		size := min(2*need, full)
-		if !c.options.Budget.windows.take(c.options.Owner, size-cap(w.text)) {
+		if !c.options.Budget.windows.Take(c.options.Owner, size-cap(w.text)) {
 			c.count(errMemory)
 			w.forget(c)
 			return
@@ -74,6 +74,6 @@ func (w *deflateWindow) remember(c *Conn, p []byte) {
 }
 
 func (w *deflateWindow) forget(c *Conn) {
-	c.options.Budget.windows.give(c.options.Owner, cap(w.text))
+	c.options.Budget.windows.Give(c.options.Owner, cap(w.text))
 	w.text = nil
 }

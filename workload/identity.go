@@ -42,6 +42,12 @@ type Identity struct {
 	tracked *tracked // Nil unless a Resolver made this Identity.
 }
 
+// Key is the same for a process, its siblings and its successors.
+type Key struct{ tenant, namespace, name string }
+
+// Key names the workload, which is what caps and fair shares apply to.
+func (id *Identity) Key() Key { return Key{id.Tenant, id.Namespace, id.Name} }
+
 // Current returns the newest Identity of the same process. It differs from id
 // when the pod's metadata arrived late or was edited. It is cheap, and still
 // works after the process has gone.

@@ -101,6 +101,7 @@ struct socket_entry {
 	u8 state;
 	u8 tries; // Packets left in which to recognise it, or bursts in which to match it.
 	bool inbound;
+	bool paced; // It is held to let the reader catch up.
 };
 
 struct process {

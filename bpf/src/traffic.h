@@ -6,6 +6,7 @@
 #include "hold.h"
 #include "lifecycle.h"
 #include "packet.h"
+#include "patience.h"
 
 #define TCP_ESTABLISHED 1
 // A write-off lasts only while the process keeps dialling the host this often.
@@ -156,6 +157,22 @@ static long copy_packet_step(u32 step, struct packet_copy *copy)
 	return !packet || copy_chunk(&copy->transfer, packet) != COPY_DONE || !copy->transfer.left;
 }
 
+static __always_inline bool needs_pacing(struct socket_entry *socket, u64 now)
+{
+	return socket->flow.burst > PACED_SIZE && ring_backlog() > CONGESTED && daemon_is_alive(now) &&
+	       has_patience(activity_of(socket->pid), now, patience_for(&socket->flow));
+}
+
+// Called for the first packet that leaves after the hold.
+static __always_inline void end_pacing(struct socket_entry *socket)
+{
+	struct activity *activity = activity_of(socket->pid);
+
+	socket->paced = false;
+	if (activity)
+		charge_wait(activity, socket->held_until - hold_limit, bpf_ktime_get_ns());
+}
+
 // Copies a plain socket's payload. Sent bytes are copied once; received ones
 // as they come, for user space to put in order.
 // It is global so that it is verified once, not for every path that leads here.
@@ -165,6 +182,8 @@ __noinline int copy_segment(struct __sk_buff *packet, struct segment *segment, u
 
 	if (!socket || !segment || direction > RECEIVED)
 		return 0;
+	if (socket->paced && direction == SENT)
+		end_pacing(socket);
 
 	struct flow *flow = &socket->flow;
 	u64 seen = flow->offset[direction];
@@ -188,17 +207,18 @@ __noinline int copy_segment(struct __sk_buff *packet, struct segment *segment, u
 	t->left = end - from;
 	t->pid = socket->pid;
 	begin_transfer(t, flow, direction);
-	if (direction == SENT) {
-		bool paced = flow->burst > PACED_SIZE && ring_backlog() > CONGESTED && daemon_is_alive(t->head.time);
 
-		if (paced || awaits_verdicts(socket, t->head.time))
-			t->ticket = socket->ticket + 1;
-	}
+	bool paced = direction == SENT && needs_pacing(socket, t->head.time);
+
+	if (paced || (direction == SENT && awaits_verdicts(socket, t->head.time)))
+		t->ticket = socket->ticket + 1;
 	bpf_loop(MAX_PACKET_CHUNKS, copy_packet_step, &copy, 0);
-	if (t->left)
+	if (t->left) {
 		abandon_transfer(t, flow);
-	else if (t->ticket)
+	} else if (t->ticket) {
 		hold(socket, t->ticket);
+		socket->paced = paced;
+	}
 	return 0;
 }
 

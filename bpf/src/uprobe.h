@@ -8,18 +8,13 @@
 #pragma once
 
 #include "hold.h"
+#include "patience.h"
 #include "stream.h"
 
 #define MAX_LOOP (1 << 23)
 #define MAX_VECTOR 1024
 #define IOVEC_SIZE 16
 #define SMALLEST_PAGE 4096
-// A process waits for the reader for at most one part in this many of its time,
-// but may take that in one piece, up to a patience that depends on the request.
-#define WAIT_SHARE 50
-#define PATIENCE (100 * MILLISECOND)
-#define BULK_PATIENCE (2000 * MILLISECOND)
-#define BULK_SIZE (4 << 20)
 #define READER_STALL (250 * MILLISECOND)
 
 static __noinline u64 value_of(void *registers, const struct operand *operand)
@@ -37,9 +32,7 @@ static __noinline u64 value_of(void *registers, const struct operand *operand)
 	return operand->int32 ? (s32)value : value;
 }
 
-// A burst, or one write, can be larger than the ring, and its buffer is gone
-// once the call returns. So it waits a little while the reader makes room.
-// Lasting overload uses up the patience, and is dropped.
+// The buffer is gone once the call returns, so the wait has to be in the probe.
 static __noinline bool waits_for_reader(struct thread *t)
 {
 	if (ring_backlog() < CONGESTED)
@@ -54,14 +47,11 @@ static __noinline bool waits_for_reader(struct thread *t)
 		t->reader_position = position;
 		t->reader_moved_at = now;
 	}
-	if (!activity || !daemon_is_alive(now) || now - t->reader_moved_at > READER_STALL ||
-	    activity->rested_at > now + t->patience * WAIT_SHARE)
+	if (!has_patience(activity, now, t->patience) || !daemon_is_alive(now) || now - t->reader_moved_at > READER_STALL)
 		return false;
 	// This helper lets the scheduler run the reader, even without preemption.
 	bpf_copy_from_user_task(&byte, sizeof(byte), (void *)t->transfer.source, bpf_get_current_task_btf(), 0);
-	if (activity->rested_at < now)
-		activity->rested_at = now;
-	activity->rested_at += (bpf_ktime_get_ns() - now) * WAIT_SHARE;
+	charge_wait(activity, now, bpf_ktime_get_ns());
 	return true;
 }
 
@@ -118,7 +108,7 @@ static __noinline void capture(struct thread *t, struct stream *stream, u8 direc
 	transfer->pid = t->key.pid;
 	*offset += transfer->left;
 	begin_transfer(transfer, &stream->flow, direction);
-	t->patience = stream->flow.burst > BULK_SIZE ? BULK_PATIENCE : PATIENCE;
+	t->patience = patience_for(&stream->flow);
 	if (direction == SENT)
 		socket = bpf_map_lookup_elem(&sockets, &stream->socket);
 	if (socket && awaits_verdicts(socket, transfer->head.time))

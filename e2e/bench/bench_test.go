@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,63 +15,101 @@ import (
 
 // The benchmarks ignore b.N: one round takes longer than the -benchtime of `make bench`.
 
+var (
+	enforcing   = setup{enforce: true}
+	withContent = setup{config: "workloads: {rules: [{capture_content: true}]}"}
+	sampling    = setup{config: "traces: {sampling: {enabled: true, keep_percent: 100}}"}
+)
+
 // BenchmarkSDK runs four-step agents with 10 KB prompts, whose answers stream 100 events.
 func BenchmarkSDK(b *testing.B) {
-	const task = "script=healthy events=100 id={n}"
+	python, node := harness.PythonAgent(b), harness.NodeAgent(b)
 	for _, c := range []struct {
 		name  string
-		agent func(testing.TB, ...string) []string
+		setup setup
+		agent []string
 		flags string
 	}{
-		{"python-whole", harness.PythonAgent, ""},
-		{"python-whole-enforce", harness.PythonAgent, ""},
-		{"python-stream", harness.PythonAgent, "--stream"},
-		{"python-asyncio-stream", harness.PythonAgent, "--stream --async"},
-		{"python-anthropic-stream", harness.PythonAgent, "--stream --api=anthropic"},
-		{"node-stream", harness.NodeAgent, "--stream"},
+		{"python-whole", setup{}, python, ""},
+		{"python-whole-enforce", enforcing, python, ""},
+		{"python-whole-content", withContent, python, ""},
+		{"python-whole-sampling", sampling, python, ""},
+		{"python-stream", setup{}, python, "--stream"},
+		{"python-asyncio-stream", setup{}, python, "--stream --async"},
+		{"python-anthropic-stream", setup{}, python, "--stream --api=anthropic"},
+		{"node-stream", setup{}, node, "--stream"},
+		{"bun-stream", setup{}, []string{harness.Tool(b, "bun/1.5.0/bun"), node[1]}, "--stream"},
+		{"go-stream", setup{}, []string{harness.Tool(b, "goagent/goagent")}, "--stream"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			args := append(strings.Fields(c.flags), "--rounds=100", "--pad=10000", task)
-			runTrial(b, c.agent(b, args...)...).report(b)
+			work := []string{"--rounds=250", "--pad=10000", "script=healthy events=100 id={n}"}
+			runTrial(b, c.setup, slices.Concat(c.agent, strings.Fields(c.flags), work)...).report(b)
 		})
 	}
 }
 
 // BenchmarkLoad varies one thing at a time, from a 1 KB prompt, 10 events and one connection.
 func BenchmarkLoad(b *testing.B) {
-	loadgen := harness.GoBuild(b, "internal/loadgen")
-	for _, c := range [][2]string{
-		{"http1", "-calls=1000"},
-		{"http1-tenfold", "-calls=10000"},
-		{"http1-10-a-second", "-calls=40 -rate=10"},
-		{"http1-enforce", "-calls=1000"},
-		{"http2", "-calls=1000 -http2"},
-		{"plain", "-calls=1000"},
-		{"prompt-100KB", "-calls=1000 -prompt=100000"},
-		{"prompt-1MB", "-calls=100 -prompt=1000000"},
-		{"prompt-10MB", "-calls=10 -prompt=10000000"},
-		{"events-1000", "-calls=100 -mock=events=1000"},
-		{"events-100000", "-calls=1 -mock=events=100000"},
-		{"connections-20", "-calls=4000 -connections=20"},
-		{"connections-200", "-calls=4000 -connections=200"},
-		{"connections-2000", "-calls=4000 -connections=2000 -mock=delay=50ms"},
-		{"connections-200-prompt-100KB", "-calls=4000 -connections=200 -prompt=100000"},
+	loadgen := []string{harness.GoBuild(b, "internal/loadgen")}
+	python := []string{"/usr/bin/python3", "testdata/calls.py"} // Only it finds Debian's pycurl.
+	for _, c := range []struct {
+		name   string
+		setup  setup
+		client []string
+		flags  string
+	}{
+		{"http1", setup{}, loadgen, "-calls=1000"},
+		{"http1-tenfold", setup{}, loadgen, "-calls=10000"},
+		{"http1-10-a-second", setup{}, loadgen, "-calls=60 -rate=10"},
+		{"http1-100-a-second", setup{}, loadgen, "-calls=600 -rate=100"},
+		{"http1-enforce", enforcing, loadgen, "-calls=1000"},
+		{"http1-gzip", setup{}, loadgen, "-calls=1000 -mock=gzip=1"},
+		{"http2", setup{}, loadgen, "-calls=1000 -http2"},
+		{"plain", setup{plain: true}, loadgen, "-calls=1000"},
+		{"websocket", setup{}, loadgen, "-calls=1000 -websocket"},
+		{"gnutls", setup{}, python, "gnutls 1000"},
+		{"rustls", setup{}, []string{harness.Tool(b, "rustls/client")}, "time 1000"},
+		{"mcp-stdio", setup{}, python, "mcp 10000 " + harness.GoBuild(b, "e2e/runtimes/testdata/mcpserver")},
+		{"prompt-100KB", setup{}, loadgen, "-calls=1000 -prompt=100000"},
+		{"prompt-1MB", setup{}, loadgen, "-calls=100 -prompt=1000000"},
+		{"prompt-10MB", setup{}, loadgen, "-calls=10 -prompt=10000000"},
+		{"events-1000", setup{}, loadgen, "-calls=100 -mock=events=1000"},
+		{"events-100000", setup{}, loadgen, "-calls=1 -mock=events=100000"},
+		{"connections-20", setup{}, loadgen, "-calls=4000 -connections=20"},
+		{"connections-200", setup{}, loadgen, "-calls=4000 -connections=200"},
+		{"connections-2000", setup{}, loadgen, "-calls=4000 -connections=2000 -mock=delay=50ms"},
+		{"connections-200-prompt-100KB", setup{}, loadgen, "-calls=4000 -connections=200 -prompt=100000"},
 	} {
-		b.Run(c[0], func(b *testing.B) {
-			runTrial(b, append([]string{loadgen}, strings.Fields(c[1])...)...).report(b)
+		b.Run(c.name, func(b *testing.B) {
+			runTrial(b, c.setup, slices.Concat(c.client, strings.Fields(c.flags))...).report(b)
 		})
 	}
 }
 
-// BenchmarkLoss raises the rate of calls with 1 MB prompts until the machine can drive no more.
+// BenchmarkLoss raises the rate of prompts until the machine can drive no more. A throttled
+// daemon is overloaded while the machine still has CPU to spare, which shows who waits for it.
 func BenchmarkLoss(b *testing.B) {
 	loadgen := harness.GoBuild(b, "internal/loadgen")
-	for _, rate := range []int{200, 400, 800, 1200} {
-		b.Run(fmt.Sprintf("offered-%dMBps", rate), func(b *testing.B) {
-			t := runTrial(b, loadgen, "-connections=20", "-prompt=1000000",
-				fmt.Sprint("-rate=", rate), fmt.Sprint("-calls=", 2*rate))
+	for _, c := range []struct {
+		name         string
+		setup        setup
+		rate, prompt int // In MB a second, and MB.
+		seconds      int
+	}{
+		{"offered", setup{}, 200, 1, 2},
+		{"offered", setup{}, 400, 1, 2},
+		{"offered", setup{}, 800, 1, 2},
+		{"offered", setup{}, 1200, 1, 2},
+		{"throttled", setup{throttled: true}, 50, 1, 10},
+		{"throttled", setup{throttled: true}, 300, 1, 10},
+		{"throttled-plain", setup{throttled: true, plain: true}, 300, 3, 10},
+	} {
+		b.Run(fmt.Sprintf("%s-%dMBps", c.name, c.rate), func(b *testing.B) {
+			t := runTrial(b, c.setup, loadgen, "-connections=20", fmt.Sprint("-prompt=", c.prompt*int(megabyte)),
+				fmt.Sprint("-rate=", c.rate/c.prompt), fmt.Sprint("-calls=", c.seconds*c.rate/c.prompt))
+			speed := func(e experience) float64 { return float64(e.calls*c.prompt) / e.seconds }
 			report(b, map[string]float64{
-				"MB/s": float64(t.observed.calls) / t.observed.seconds, "MB/s-bare": float64(t.bare.calls) / t.bare.seconds,
+				"MB/s": speed(t.observed), "MB/s-bare": speed(t.bare), "p50-ms": t.observed.p50, "p50-ms-bare": t.bare.p50,
 				"lost-%": 100 * float64(t.inexact) / float64(t.observed.calls), "drops-counted": t.drops,
 				"daemon-peak-MB": float64(t.daemon.PeakRSS) / megabyte,
 			})

@@ -4,8 +4,10 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"slices"
-	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,29 +53,51 @@ type trial struct {
 	drops          float64
 }
 
-// runTrial takes plain HTTP and --enforce from the benchmark's name.
-func runTrial(b *testing.B, argv ...string) trial {
-	options := mockprovider.Options{DropBodies: true, Plain: strings.HasSuffix(b.Name(), "plain")}
-	enforce := fmt.Sprint("--enforce=", strings.HasSuffix(b.Name(), "enforce"))
+// setup is how a trial differs from TLS under the default settings.
+type setup struct {
+	plain, enforce bool
+	config         string
+	// throttled stops the daemon for four fifths of the time, as a CPU limit would.
+	throttled bool
+}
+
+func runTrial(b *testing.B, s setup, argv ...string) trial {
+	options := mockprovider.Options{DropBodies: true, Plain: s.plain}
 	var t trial
 	t.bare = experienceOf(b, harness.Spawn(b, harness.Command(harness.Provider(b, options).Env(), argv...)))
 
 	provider := harness.Provider(b, options)
-	d := harness.Serve(b, harness.Options{Provider: provider, Flags: []string{enforce}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="}})
+	d := harness.Serve(b, harness.Options{
+		Provider: provider, Config: s.config, Flags: []string{fmt.Sprint("--enforce=", s.enforce)}, Env: []string{"OTEL_BSP_SCHEDULE_DELAY="},
+	})
 	client := d.Start(argv...)
 	client.AwaitOutput("\n")
 	before := d.Resources()
+	var throttling sync.WaitGroup
+	if s.throttled {
+		throttling.Go(func() { throttle(d.Cmd.Process, client) })
+	}
 	t.observed = experienceOf(b, client)
+	throttling.Wait()
 	d.CLI("status") // Answered once the capture goroutine has caught up.
 	t.daemon, t.drops = d.Resources(), d.Metrics().Sum("agentopsd_dropped_total")
 	spans := d.Stop()
 	total := d.Cmd.ProcessState.UserTime() + d.Cmd.ProcessState.SystemTime() - before.CPU
 	t.daemonCPU = total.Seconds() * 1000 / float64(t.observed.calls-t.observed.warmUp)
-	t.inexact = t.observed.calls - harness.RequireHonest(b, provider, spans)
+	t.inexact = t.observed.calls - harness.RequireHonest(b, provider, spans) - len(spans.With("mcp.method.name", "tools/call"))
 	if t.inexact > 0 {
 		require.Contains(b, d.Stderr.String(), "data was dropped", "a loss that was not counted")
 	}
 	return t
+}
+
+func throttle(daemon *os.Process, while *harness.Process) {
+	for !while.Exited() { // A daemon that has died fails the trial later.
+		_ = daemon.Signal(syscall.SIGSTOP)
+		time.Sleep(80 * time.Millisecond)
+		_ = daemon.Signal(syscall.SIGCONT)
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func (t trial) report(b *testing.B) {

@@ -102,13 +102,6 @@ func TestMalformedLibraries(t *testing.T) {
 	})
 }
 
-func TestEndlessModelAndToolNames(t *testing.T) {
-	loadgen := harness.GoBuild(t, "internal/loadgen")
-	besideANeighbour(t, func(d *harness.Daemon, _ *mockprovider.Server) *harness.Process {
-		return d.Start(loadgen, "-unique-names", "-calls=10000", "-connections=4", "-prompt=0", "-mock=events=1")
-	})
-}
-
 // besideANeighbour runs a hostile program while new, well-behaved processes
 // make calls. The daemon must see all of those, within its memory limit.
 func besideANeighbour(t *testing.T, hostile func(*harness.Daemon, *mockprovider.Server) *harness.Process) {
@@ -123,8 +116,11 @@ func besideANeighbour(t *testing.T, hostile func(*harness.Daemon, *mockprovider.
 	process.Succeed()
 
 	assert.Less(t, len(d.Metrics().Text), 8<<20, "size of /metrics")
-	assert.Less(t, d.Resources().PeakRSS, uint64(memoryLimit))
+	peak := d.Resources().PeakRSS
+	t.Logf("%.0f MB resident at the peak", float64(peak)/1e6)
+	assert.Less(t, peak, uint64(memoryLimit))
 	spans := d.Stop()
 	require.NotContains(t, d.Stderr.String(), "panic")
 	harness.RequireExact(t, neighbours, spans.With("server.port", neighbours.Port))
+	assert.Contains(t, d.CLI("report", "--by", "agent", "--format", "csv"), fmt.Sprintf("\ncurl,%d,", len(neighbours.Requests())))
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/agentopsd/agentopsd/internal/mockprovider"
 )
 
+func TestSoakMillionsOfNames(t *testing.T) { testFlood(t, 2_000_000) }
+
 // TestSoak mixes a long-lived client, short-lived ones, healthy agents and loops
 // that are cut. Conversations and breakers expire within a minute, so that a
 // steady state is reached in the first third of the run.

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -46,6 +47,7 @@ func work(next step, task string) {
 		Task    string    `json:"task"`
 		Seconds []float64 `json:"seconds"`
 		Error   string    `json:"error"`
+		CPU     float64   `json:"cpu"`
 	}{Task: task}
 	for more := true; more && len(outcome.Seconds) < *maxSteps; {
 		start := time.Now()
@@ -56,6 +58,9 @@ func work(next step, task string) {
 		}
 		outcome.Seconds = append(outcome.Seconds, time.Since(start).Seconds())
 	}
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // Cannot fail for this process.
+	outcome.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 	if err := json.NewEncoder(os.Stdout).Encode(outcome); err != nil {
 		log.Fatal(err)
 	}

@@ -22,6 +22,7 @@ type Collector struct {
 	spans     Spans
 	raw       []byte
 	intercept func(http.ResponseWriter, *http.Request) bool
+	keep      func(Span) bool
 }
 
 // NewCollector starts a collector that lasts as long as the test.
@@ -45,6 +46,13 @@ func (c *Collector) Intercept(intercept func(http.ResponseWriter, *http.Request)
 	c.intercept = intercept
 }
 
+// KeepOnly discards the other spans from now on, and the raw bytes, as a flood needs.
+func (c *Collector) KeepOnly(keep func(Span) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.keep = keep
+}
+
 // ServeHTTP receives one export.
 func (c *Collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
@@ -64,8 +72,13 @@ func (c *Collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.raw = append(c.raw, body...)
-	c.spans = append(c.spans, Flatten(export.GetResourceSpans())...)
+	spans := Flatten(export.GetResourceSpans())
+	if c.keep == nil {
+		c.raw = append(c.raw, body...)
+	} else {
+		spans = spans.Where(c.keep)
+	}
+	c.spans = append(c.spans, spans...)
 	w.Header().Set("Content-Type", "application/x-protobuf")
 }
 

@@ -1,4 +1,4 @@
-// Command loadgen makes streamed OpenAI chat calls to the mock provider at
+// Command loadgen makes streamed OpenAI calls to the mock provider at
 // $MOCK_URL, at as little cost to itself as it can. It prints two lines in the
 // form of harness.Outcome: one for its first call, and one for the others.
 package main
@@ -7,12 +7,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
-	"fmt"
-	"io"
 	"log"
-	"net/http"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +23,7 @@ var (
 	promptSize  = flag.Int("prompt", 1000, "bytes of each prompt")
 	directives  = flag.String("mock", "events=10", "directives for the provider")
 	http2       = flag.Bool("http2", false, "use HTTP/2")
-	uniqueNames = flag.Bool("unique-names", false, "name a new model and a new tool in each call")
+	webSocket   = flag.Bool("websocket", false, "use the Responses API on one compressed WebSocket")
 )
 
 type outcome struct {
@@ -37,21 +33,17 @@ type outcome struct {
 	CPU     float64
 }
 
-type generator struct {
-	client http.Client
-	prompt []byte
-}
-
 func main() {
 	flag.Parse()
-	transport := &http.Transport{MaxIdleConnsPerHost: *connections, Protocols: new(http.Protocols)}
-	transport.Protocols.SetHTTP1(!*http2)
-	transport.Protocols.SetHTTP2(*http2)
 	const sentence = `It said \"déjà vu\", and went on to explain the policy in the usual way.\n`
-	g := generator{http.Client{Transport: transport}, bytes.Repeat([]byte(sentence), *promptSize/len(sentence))}
+	prompt := bytes.Repeat([]byte(sentence), *promptSize/len(sentence))
+	call := overHTTP(prompt)
+	if *webSocket {
+		call = overWebSocket(prompt)
+	}
 
 	var first, rest outcome
-	g.call(0, &first)
+	first.time(call, 0)
 	first.print()
 
 	var next atomic.Int64
@@ -63,7 +55,7 @@ func main() {
 				if *rate > 0 {
 					time.Sleep(time.Until(start.Add(time.Duration(float64(n) / *rate * float64(time.Second)))))
 				}
-				g.call(n, &rest)
+				rest.time(call, n)
 			}
 		})
 	}
@@ -71,45 +63,16 @@ func main() {
 	rest.print()
 }
 
-func (g *generator) call(n int64, into *outcome) {
+func (o *outcome) time(call func(n int64) error, n int64) {
 	start := time.Now()
-	err := g.post(n)
-	into.mu.Lock()
-	defer into.mu.Unlock()
+	err := call(n)
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if err != nil {
-		into.Error = err.Error()
+		o.Error = err.Error()
 	} else {
-		into.Seconds = append(into.Seconds, time.Since(start).Seconds())
+		o.Seconds = append(o.Seconds, time.Since(start).Seconds())
 	}
-}
-
-func (g *generator) post(n int64) error {
-	model, tail := "gpt-4o-mini", `"}]}`
-	if *uniqueNames {
-		model = fmt.Sprint("model-", n)
-		tail = fmt.Sprintf(`"},{"role":"assistant","tool_calls":[{"id":"call_%d","type":"function","function":{"name":"tool-%[1]d","arguments":"{}"}}]},`+
-			`{"role":"tool","tool_call_id":"call_%[1]d","content":"ok"}]}`, n)
-	}
-	head := fmt.Sprintf(`{"model":%q,"stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"Task %d of %d. `,
-		model, n, os.Getpid())
-	request, err := http.NewRequest(http.MethodPost, os.Getenv("MOCK_URL")+"/v1/chat/completions",
-		io.MultiReader(strings.NewReader(head), bytes.NewReader(g.prompt), strings.NewReader(tail)))
-	if err != nil {
-		return err
-	}
-	request.ContentLength = int64(len(head) + len(g.prompt) + len(tail))
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-Mock", "skim="+model+" "+*directives)
-	response, err := g.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("status %d", response.StatusCode)
-	}
-	_, err = io.Copy(io.Discard, response.Body)
-	return err
 }
 
 func (o *outcome) print() {

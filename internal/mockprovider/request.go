@@ -21,6 +21,7 @@ type Request struct {
 	Path       string
 	Header     http.Header
 	Body       []byte
+	Extensions string // Those that a WebSocket has agreed on.
 
 	Model  string
 	Stream bool

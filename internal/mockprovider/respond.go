@@ -28,21 +28,26 @@ func (s *Server) handler(format api) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		s.mu.Lock()
-		s.arrived++
-		request.Seq = s.arrived
-		s.mu.Unlock()
-
-		request.Reply = s.options.Script(request)
-		request.ResponseID = fmt.Sprintf("%smock%d", format.idPrefix(), request.Seq)
-		if s.options.DropBodies {
-			request.Body = nil
-		}
-		s.mu.Lock()
-		s.requests = append(s.requests, *request)
-		s.mu.Unlock()
+		s.record(request, format.idPrefix())
 		respond(w, format, request)
 	}
+}
+
+// record gives a request its number and its answer, and keeps it.
+func (s *Server) record(request *Request, idPrefix string) {
+	s.mu.Lock()
+	s.arrived++
+	request.Seq = s.arrived
+	s.mu.Unlock()
+
+	request.Reply = s.options.Script(request)
+	request.ResponseID = fmt.Sprintf("%smock%d", idPrefix, request.Seq)
+	if s.options.DropBodies {
+		request.Body = nil
+	}
+	s.mu.Lock()
+	s.requests = append(s.requests, *request)
+	s.mu.Unlock()
 }
 
 func respond(w http.ResponseWriter, format api, request *Request) {
