@@ -239,6 +239,8 @@ type CaptureThread struct {
 		Left   uint64
 		Pid    uint32
 		Ticket uint32
+		Urgent bool
+		_      [7]byte
 	}
 	Socket         uint64
 	Vector         uint64

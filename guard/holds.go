@@ -44,10 +44,15 @@ func (g *Guard) ProcessSeen(w *workload.Identity) {
 		return
 	}
 	g.checkPolicyName(w)
-	policy := g.policyFor(w, w.Tenant)
-	p := &process{workload: w, always: alwaysHeld(w, &policy)}
+	p := &process{workload: w}
 	g.holds.processes[w.PID] = p
-	if now := g.opts.Now(); policy.cutsLoops() { // It may turn out to be fast.
+	g.applyPolicy(p, g.opts.Now())
+}
+
+func (g *Guard) applyPolicy(p *process, now time.Time) {
+	policy := g.policyFor(p.workload, p.workload.Tenant)
+	p.always = alwaysHeld(p.workload, &policy)
+	if policy.cutsLoops() { // It may turn out to be fast.
 		g.holds.lease(p, now)
 	} else {
 		g.holds.extend(p, now)
@@ -87,8 +92,7 @@ func (g *Guard) reconsiderHolds(now time.Time) {
 		g.holds.allUntil = time.Time{}
 	}
 	for _, p := range g.holds.processes {
-		policy := g.policyFor(p.workload, p.workload.Tenant)
-		p.always = alwaysHeld(p.workload, &policy)
+		g.applyPolicy(p, now)
 	}
 	g.holds.renew(now)
 }

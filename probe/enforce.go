@@ -13,7 +13,8 @@ import (
 
 // Hold makes each write of a process to a model host wait, until the given
 // time, for Stream.Data to return. PID 0 stands for every process in scope.
-// A later call replaces the time.
+// A later call replaces the time. After it, the process's writes are still
+// delivered at once, rather than at the next poll.
 func (t *Tracer) Hold(pid int, until time.Time) {
 	if pid == 0 {
 		set(t.kernel.HoldAllUntil, t.clock.kernel(until))

@@ -3,7 +3,7 @@
 // queued. The hold ends when user space releases its ticket or its time is up.
 #pragma once
 
-#include "state.h"
+#include "ring.h"
 
 static __always_inline bool daemon_is_alive(u64 now)
 {
@@ -28,16 +28,19 @@ static __always_inline bool is_held(struct socket_entry *socket, u64 cookie)
 	return bpf_ktime_get_ns() < socket->held_until;
 }
 
-// Whether the guard wants to judge this socket's requests before they leave.
-static __noinline bool awaits_verdicts(struct socket_entry *socket, u64 now)
+// Gives a request a ticket if the guard wants to judge it before it leaves. If
+// the guard has ever held its process, it must at least see it before the next.
+static __noinline void ask_guard(struct transfer *request, struct socket_entry *socket)
 {
-	if (socket->inbound || !daemon_is_alive(now))
-		return false;
-	if (now >= hold_all_until) {
-		struct process *process = bpf_map_lookup_elem(&processes, &socket->pid);
+	u64 now = request->head.time;
 
-		if (!process || now >= process->hold_until)
-			return false;
-	}
-	return bpf_map_lookup_elem(&model_hosts, &socket->host) != NULL;
+	if (socket->inbound || !daemon_is_alive(now))
+		return;
+
+	struct process *process = bpf_map_lookup_elem(&processes, &socket->pid);
+	u64 hold_until = process ? process->hold_until : 0;
+
+	request->urgent = hold_until;
+	if ((now < hold_until || now < hold_all_until) && bpf_map_lookup_elem(&model_hosts, &socket->host))
+		request->ticket = socket->ticket + 1;
 }

@@ -18,6 +18,7 @@ struct transfer {
 	u64 left;
 	u32 pid;
 	u32 ticket; // Goes on the last chunk.
+	bool urgent;
 };
 
 static __always_inline u64 ring_backlog(void)
@@ -25,8 +26,8 @@ static __always_inline u64 ring_backlog(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
-// A wake-up costs more than the probe, so replies wait for the reader's next
-// poll. Requests are urgent: the guard must see them before the next one.
+// A wake-up costs more than the probe, and more than decoding a call. So only
+// what is urgent wakes a reader that is polling.
 static __always_inline void submit(void *record, bool urgent)
 {
 	const u64 awake = ~0ULL;
@@ -93,6 +94,7 @@ static __always_inline void begin_transfer(struct transfer *t, struct flow *flow
 	t->head.lost[SENT] = flow->lost[SENT];
 	t->head.lost[RECEIVED] = flow->lost[RECEIVED];
 	t->ticket = 0;
+	t->urgent = false;
 	flow->burst = direction == SENT ? flow->burst + t->left : 0;
 }
 
@@ -117,7 +119,7 @@ static __always_inline enum copy copy_sized(struct transfer *t, struct __sk_buff
 	t->head.offset += len;
 	t->left -= len;
 	record->ticket = t->left ? 0 : t->ticket;
-	submit(record, !t->left && t->head.direction == SENT);
+	submit(record, !t->left && (t->urgent || t->ticket));
 	return COPY_DONE;
 }
 

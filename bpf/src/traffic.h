@@ -210,8 +210,10 @@ __noinline int copy_segment(struct __sk_buff *packet, struct segment *segment, u
 
 	bool paced = direction == SENT && needs_pacing(socket, t->head.time);
 
-	if (paced || (direction == SENT && awaits_verdicts(socket, t->head.time)))
+	if (paced)
 		t->ticket = socket->ticket + 1;
+	else if (direction == SENT)
+		ask_guard(t, socket);
 	bpf_loop(MAX_PACKET_CHUNKS, copy_packet_step, &copy, 0);
 	if (t->left) {
 		abandon_transfer(t, flow);

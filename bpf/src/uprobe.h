@@ -111,8 +111,8 @@ static __noinline void capture(struct thread *t, struct stream *stream, u8 direc
 	t->patience = patience_for(&stream->flow);
 	if (direction == SENT)
 		socket = bpf_map_lookup_elem(&sockets, &stream->socket);
-	if (socket && awaits_verdicts(socket, transfer->head.time))
-		transfer->ticket = socket->ticket + 1;
+	if (socket)
+		ask_guard(transfer, socket);
 
 	if (!stream->announced)
 		announce_stream(t, stream);
