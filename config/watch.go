@@ -10,7 +10,7 @@ import (
 const (
 	// The file is polled because that also sees symbolic links being swapped,
 	// as for a ConfigMap, bind mounts and network file systems.
-	pollInterval = time.Second
+	pollInterval = 2 * time.Second
 	// settleTime is how long a change must last, so that half a save is not applied.
 	settleTime = 200 * time.Millisecond
 )

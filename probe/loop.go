@@ -16,8 +16,8 @@ const (
 	// The kernel makes nothing wait once the lease has run out.
 	leasePeriod = 3 * tickInterval
 	// While records keep coming the ring is polled, which spares the observed
-	// program the cost of waking this one.
-	pollInterval = 100 * time.Millisecond
+	// program the cost of waking this one, and lets calls share a wake-up.
+	pollInterval = 200 * time.Millisecond
 	pollBacklog  = 512 << 10
 	drainLimit   = 5 * time.Second
 )

@@ -76,7 +76,7 @@ var briefRetries = otlptracehttp.RetryConfig{
 func transient(err error) bool { return strings.Contains(err.Error(), "max retry time") }
 
 func scheduleDelay() time.Duration {
-	return time.Duration(positiveSetting("OTEL_BSP_SCHEDULE_DELAY", 500)) * time.Millisecond
+	return time.Duration(positiveSetting("OTEL_BSP_SCHEDULE_DELAY", 1000)) * time.Millisecond
 }
 
 func maxBatchSpans() int { return positiveSetting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512) }

@@ -42,7 +42,7 @@ func Run(options Options, argv []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	raisePriority()
+	tuneThreads()
 	d.watchConfig()
 	return command.Wait()
 }

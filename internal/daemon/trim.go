@@ -1,25 +1,26 @@
 package daemon
 
 import (
+	"debug/elf"
 	"runtime/debug"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 // trimAfterStart gives back what only the start needed: the garbage from loading
-// the programs, and the pages of initialisation code. Code that is still in use
-// is mapped again from the page cache.
+// the programs, and the pages of the executable that initialisation read. Those
+// still in use are mapped again from the page cache.
 func trimAfterStart() {
 	debug.FreeOSMemory()
-	self, err := procfs.Self()
+	self, err := elf.Open("/proc/self/exe")
 	if err != nil {
 		return
 	}
-	mappings, _ := self.ProcMaps()
-	for _, m := range mappings {
-		if m.Perms.Execute && !m.Perms.Write && m.Inode != 0 {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.StartAddr, m.EndAddr-m.StartAddr, unix.MADV_DONTNEED) // Only advice.
+	defer self.Close()
+	for _, segment := range self.Progs {
+		// A position-independent executable is not at the addresses that it names.
+		if self.Type == elf.ET_EXEC && segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_W == 0 {
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(segment.Vaddr), uintptr(segment.Filesz), unix.MADV_DONTNEED) // Only advice.
 		}
 	}
 }
