@@ -195,6 +195,35 @@ func BenchmarkGoRead(b *testing.B) {
 	b.ReportMetric((ours.best-bare.best)/(usual.best-bare.best), "agentopsd/ret")
 }
 
+// BenchmarkOtherConnection reports what a process that calls a model pays on a
+// connection that carries something else.
+func BenchmarkOtherConnection(b *testing.B) {
+	port, observed := serveEvents(b), benchFixture(b)
+	observed.judge = func(c *captured, _ Direction) Interest {
+		if c == observed.streams[0] {
+			return Model
+		}
+		return Useless
+	}
+	start := func(f *fixture) *contender {
+		c := f.goClient()
+		c.must("open a tls 127.0.0.1 %s llm.example", port)
+		newContender(c, "time a")
+		c.must("open b tls 127.0.0.1 %s other.example", port)
+		return newContender(c, "time b")
+	}
+	bare, other := start(benchFixture(b)), start(observed.start())
+	observed.await("the switch-off", func() bool { return len(observed.streams) == 2 && observed.streams[1].closed })
+	before := observed.ring.produced()
+	for b.Loop() {
+		race(bare, other)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(bare.best, "bare-ns")
+	b.ReportMetric(other.best-bare.best, "added-ns")
+	b.ReportMetric(float64(observed.ring.produced()-before), "copied-bytes")
+}
+
 // timeReads is the Go client's counterpart of testdata/reader.c.
 func timeReads(conn net.Conn, count int) (float64, error) {
 	_, err := fmt.Fprintf(conn, "POST /time %d\n", count)

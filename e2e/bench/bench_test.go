@@ -28,12 +28,13 @@ func BenchmarkSDK(b *testing.B) {
 		name  string
 		setup setup
 		agent []string
-		flags string
+		flags string // After a semicolon, directives for the provider.
 	}{
 		{"python-whole", setup{}, python, ""},
 		{"python-whole-enforce", enforcing, python, ""},
 		{"python-whole-content", withContent, python, ""},
 		{"python-whole-sampling", sampling, python, ""},
+		{"python-whole-10-a-second", setup{}, python, "--rounds=25; delay=100ms"},
 		{"python-stream", setup{}, python, "--stream"},
 		{"python-asyncio-stream", setup{}, python, "--stream --async"},
 		{"python-anthropic-stream", setup{}, python, "--stream --api=anthropic"},
@@ -42,8 +43,9 @@ func BenchmarkSDK(b *testing.B) {
 		{"go-stream", setup{}, []string{harness.Tool(b, "goagent/goagent")}, "--stream"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			work := []string{"--rounds=250", "--pad=10000", "script=healthy events=100 id={n}"}
-			runTrial(b, c.setup, slices.Concat(c.agent, strings.Fields(c.flags), work)...).report(b)
+			flags, directives, _ := strings.Cut(c.flags, ";")
+			task := "script=healthy events=100 id={n}" + directives
+			runTrial(b, c.setup, slices.Concat(c.agent, strings.Fields("--rounds=250 --pad=10000 "+flags), []string{task})...).report(b)
 		})
 	}
 }
