@@ -131,7 +131,7 @@ spec:
           resources:
             limits:
               cpu: "1"
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 50m
               memory: 64Mi

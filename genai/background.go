@@ -30,6 +30,7 @@ type backgroundCall struct {
 	api      *api
 	call     *Call
 	lastSeen time.Time
+	held     int
 }
 
 // polledBy returns the call that a request fetches or cancels, if any.
@@ -71,14 +72,28 @@ func (b *backgroundCalls) takes(h *httpCall, at time.Time, err error) bool {
 	if !h.started || !accepted || c.Reply.ID == "" || r.failure != "" {
 		return false
 	}
-	if len(b.waiting) == maxBackgroundCalls {
-		b.giveUp(b.waiting[0])
-	}
 	if extra := len(c.Prompt.Messages) - maxBackgroundHistory; extra > 0 {
 		c.Prompt.Messages = slices.Clone(c.Prompt.Messages[extra:])
 	}
-	b.waiting = append(b.waiting, &backgroundCall{opener: h.opener, api: h.api, call: c, lastSeen: at})
+	w := &backgroundCall{opener: h.opener, api: h.api, call: c, lastSeen: at}
+	b.waiting = append(b.waiting, w)
+	if size := c.footprint(); w.opener.memory.Take(w.opener.owner, size) {
+		w.held = size
+	} else {
+		b.giveUp(w)
+	}
+	if len(b.waiting) > maxBackgroundCalls {
+		b.giveUp(b.oldestOfBusiestOwner())
+	}
 	return true
+}
+
+func (b *backgroundCalls) oldestOfBusiestOwner() *backgroundCall {
+	calls := map[uint64]int{}
+	for _, w := range b.waiting {
+		calls[w.opener.owner]++
+	}
+	return slices.MaxFunc(b.waiting, func(x, y *backgroundCall) int { return calls[x.opener.owner] - calls[y.opener.owner] })
 }
 
 func (b *backgroundCalls) update(w *backgroundCall, poll *httpCall, at time.Time, err error) {
@@ -96,6 +111,7 @@ func (b *backgroundCalls) update(w *backgroundCall, poll *httpCall, at time.Time
 }
 
 func (b *backgroundCalls) remove(w *backgroundCall) {
+	w.opener.memory.Give(w.opener.owner, w.held)
 	b.waiting = slices.DeleteFunc(b.waiting, func(other *backgroundCall) bool { return other == w })
 }
 

@@ -140,7 +140,7 @@ func unmarshal[T any](data []byte) {
 }
 
 func BenchmarkPrompt(b *testing.B) {
-	opener := genai.NewDecoder(genai.Options{}).Opener(discardingSink{}, false)
+	opener := genai.NewDecoder(genai.Options{}).Opener(0, discardingSink{}, false)
 	for _, api := range []struct {
 		name, path string
 		baseline   func([]byte)
@@ -156,7 +156,7 @@ func BenchmarkPrompt(b *testing.B) {
 }
 
 func BenchmarkStream(b *testing.B) {
-	opener := genai.NewDecoder(genai.Options{}).Opener(discardingSink{}, false)
+	opener := genai.NewDecoder(genai.Options{}).Opener(0, discardingSink{}, false)
 	for _, api := range []struct {
 		name, path, event, last string
 		baseline                func([]byte)

@@ -162,5 +162,5 @@ func (j *jsonBuilder) footprint() int {
 	if j.hasher != nil {
 		return 2*SampleLimit + 64*cap(j.hasher.open)
 	}
-	return cap(j.text.kept)
+	return j.text.footprint()
 }

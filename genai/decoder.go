@@ -4,7 +4,11 @@ import (
 	"time"
 
 	"github.com/agentopsd/agentopsd/exchange"
+	"github.com/agentopsd/agentopsd/internal/fair"
 )
+
+// maxHeld bounds the memory of all exchanges in flight.
+const maxHeld = 96 << 20
 
 // Options configure a Decoder.
 type Options struct {
@@ -17,7 +21,7 @@ type Options struct {
 type Decoder struct {
 	dropped    func(reason string, n int)
 	background backgroundCalls
-	held       int // Bytes that the calls in flight hold.
+	memory     fair.Pool[uint64]
 
 	mcp       mcpShared
 	retrieval retrievalShared
@@ -25,17 +29,17 @@ type Decoder struct {
 
 // NewDecoder returns a Decoder.
 func NewDecoder(options Options) *Decoder {
-	d := &Decoder{dropped: options.Dropped}
+	d := &Decoder{dropped: options.Dropped, memory: fair.Pool[uint64]{Size: maxHeld}}
 	if d.dropped == nil {
 		d.dropped = func(string, int) {}
 	}
 	return d
 }
 
-// Opener returns the opener of one connection. With content set, a Call keeps
-// all its samples; without, see Prompt.
-func (d *Decoder) Opener(sink Sink, content bool) exchange.Opener {
-	return &opener{Decoder: d, sink: sink, content: content}
+// Opener returns the opener of one connection. Memory is shared out by owner.
+// With content set, a Call keeps all its samples; without, see Prompt.
+func (d *Decoder) Opener(owner uint64, sink Sink, content bool) exchange.Opener {
+	return &opener{Decoder: d, owner: owner, sink: sink, content: content}
 }
 
 // Expire ends the background calls that nobody has asked about for a while.
@@ -46,13 +50,14 @@ func (d *Decoder) Close() { d.background.close() }
 
 type opener struct {
 	*Decoder
+	owner   uint64
 	sink    Sink
 	content bool
 }
 
 // decoders are asked about every exchange. Each returns nil for one that
 // cannot be its own.
-var decoders = []func(*opener, *exchange.Request) exchange.Observer{
+var decoders = []func(*opener, *exchange.Request) observer{
 	openModelCall,
 	openMCP,
 	openRetrieval,
@@ -62,15 +67,20 @@ var decoders = []func(*opener, *exchange.Request) exchange.Observer{
 // Open gives the exchange to every decoder that wants it. A path alone does not
 // settle what an exchange is, so each reports only what its documents confirm.
 func (o *opener) Open(request *exchange.Request) exchange.Observer {
-	var found exchange.Observer
+	var m *metered
 	for _, open := range decoders {
-		switch observer := open(o, request); {
-		case observer == nil:
+		switch found := open(o, request); {
 		case found == nil:
-			found = observer
+		case m == nil:
+			m = &metered{opener: o, first: [1]observer{found}}
+			m.observers = m.first[:]
 		default:
-			found = &both{found, observer}
+			m.observers = append(m.observers, found)
 		}
 	}
-	return found
+	if m == nil {
+		return nil
+	}
+	m.measure(request.Start)
+	return m
 }

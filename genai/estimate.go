@@ -20,7 +20,7 @@ func (s *promptSize) reset() {
 	*s = promptSize{text: textSampler{kept: s.text.kept[:0]}, tools: textSampler{kept: s.tools.kept[:0]}}
 }
 
-func (s *promptSize) footprint() int { return len(s.text.kept) + len(s.tools.kept) }
+func (s *promptSize) footprint() int { return cap(s.text.kept) + cap(s.tools.kept) }
 
 func (s *promptSize) addCall(p *part) {
 	s.calls++

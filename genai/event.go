@@ -76,7 +76,7 @@ func (e *event) reset() {
 }
 
 func (e *event) footprint() int {
-	n := e.part.footprint()
+	n := e.part.footprint() + e.delta.footprint()
 	for _, p := range e.parts[:cap(e.parts)] {
 		if p != nil {
 			n += p.footprint()

@@ -20,7 +20,7 @@ type script struct {
 
 func (l *callLog) open(request exchange.Request) *script {
 	request.Start = epoch
-	return &script{callLog: l, Observer: l.decoder.Opener(l, l.content).Open(&request), now: epoch}
+	return &script{callLog: l, Observer: l.decoder.Opener(l.owner, l, l.content).Open(&request), now: epoch}
 }
 
 func (l *callLog) post(path, body string) *script {

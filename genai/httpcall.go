@@ -14,7 +14,6 @@ import (
 // httpCall observes an exchange that is one request and its reply.
 type httpCall struct {
 	modelCall
-	share
 	api    *api
 	route  route
 	prompt *prompt // While the request is being read.
@@ -88,18 +87,11 @@ func (h *httpCall) Write(side exchange.Side, at time.Time, p []byte) {
 		h.event.scanner.Write(p)
 	case side == exchange.Client && h.prompt != nil:
 		h.prompt.scanner.Write(p)
-	default:
-		return
-	}
-	if !h.concluded && h.due(len(p)) && !h.allows(h.opener.Decoder, h.footprint()) {
-		if h.Lost(side, at, exchange.ErrLimit); side == exchange.Server {
-			h.event.parts, h.reply.calls = nil, nil
-		}
 	}
 }
 
 func (h *httpCall) footprint() int {
-	n := h.modelCall.footprint() + h.event.footprint()
+	n := 1024 + h.modelCall.footprint() + h.event.footprint()
 	if h.prompt != nil {
 		n += h.prompt.footprint()
 	}
@@ -179,7 +171,6 @@ func (h *httpCall) endRequest(err error) {
 	h.call.Gap = h.call.Gap || err != nil
 	h.prompt = nil
 	h.finishPrompt(p)
-	h.hold(h.opener.Decoder, h.footprint())
 	if errors.Is(err, scan.ErrDepth) || isCall && errors.Is(err, scan.ErrSyntax) {
 		h.opener.dropped(dropReason(err), 1)
 	}
@@ -244,7 +235,6 @@ func (h *httpCall) conclude(at time.Time, err error) {
 }
 
 func (h *httpCall) release() {
-	h.hold(h.opener.Decoder, 0)
 	h.reset(nil, nil)
 	if cap(h.event.parts) > 4 { // The next call would be charged for them.
 		h.event.parts = nil

@@ -46,7 +46,7 @@ var inboundStrings = func() *jsonscan.Node[*inboundObserver] {
 	return n
 }()
 
-func openInbound(o *opener, request *exchange.Request) exchange.Observer {
+func openInbound(o *opener, request *exchange.Request) observer {
 	if !request.Inbound || firstHeader(request.Header, "Traceparent") == "" {
 		return nil
 	}
@@ -98,6 +98,10 @@ func (i *inboundObserver) report() {
 		i.found.Texts, i.found.Longest, i.longestSize = nil, nil, 0
 		i.sink.InboundSeen(&found)
 	}
+}
+
+func (i *inboundObserver) footprint() int {
+	return 3072 + i.found.Context.footprint() + i.text.footprint()
 }
 
 func (i *inboundObserver) Write(side exchange.Side, _ time.Time, p []byte) {

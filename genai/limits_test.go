@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/agentopsd/agentopsd/exchange"
 	"github.com/agentopsd/agentopsd/genai"
@@ -65,7 +66,7 @@ func TestCallsInFlightHoldLittle(t *testing.T) {
 	before := liveBytes()
 	var open []exchange.Observer
 	for range 500 {
-		s := &script{Observer: l.decoder.Opener(l, false).Open(&exchange.Request{Method: http.MethodPost, Path: chatPath})}
+		s := &script{Observer: l.decoder.Opener(0, l, false).Open(&exchange.Request{Method: http.MethodPost, Path: chatPath})}
 		open = append(open, s.send(exchange.Client, request).stream(chatWord).Observer)
 	}
 	perCall := (liveBytes() - before) / len(open)
@@ -74,10 +75,13 @@ func TestCallsInFlightHoldLittle(t *testing.T) {
 	runtime.KeepAlive(open)
 }
 
-// forgetfulLog keeps no copy of a call's start, as the real sinks do not.
+// forgetfulLog keeps no calls, as the real sinks do not.
 type forgetfulLog struct{ *callLog }
 
-func (*forgetfulLog) CallStarted(*genai.Call) {}
+func (*forgetfulLog) CallStarted(*genai.Call)         {}
+func (*forgetfulLog) CallEnded(*genai.Call)           {}
+func (*forgetfulLog) MCPCallEnded(*genai.MCPCall)     {}
+func (*forgetfulLog) RetrievalEnded(*genai.Retrieval) {}
 
 func TestDeepNestingIsMarkedAndCounted(t *testing.T) {
 	deep := `{"deep":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + ","
@@ -117,13 +121,60 @@ func TestGreedyCallsCannotStarveOthers(t *testing.T) {
 		}
 		greedy = append(greedy, s)
 	}
-	assert.Less(t, liveBytes()-before, 64<<20)
-	assert.Positive(t, l.drops["memory_limit"])
-
-	l.post(chatPath, chatHello).reply(chatAnswer)
-	assert.False(t, l.ended[0].Gap)
-	for _, s := range greedy {
-		s.end(nil)
+	require.NotEmpty(t, l.ended)
+	assert.Len(t, l.ended, l.drops["memory_limit"])
+	for _, call := range l.ended {
+		assert.True(t, call.Gap)
+		assert.Equal(t, genai.Partial, call.Usage.Source)
+		assert.Empty(t, call.Error)
 	}
-	assert.True(t, l.ended[len(l.ended)-1].Gap)
+	clear(l.ended)
+	assert.Less(t, liveBytes()-before, 80<<20)
+
+	l.owner, l.ended = 1, nil
+	var others []*script
+	for range 500 {
+		others = append(others, l.post(chatPath, chatHello))
+	}
+	for _, s := range others {
+		s.reply(chatAnswer)
+	}
+	require.Len(t, l.ended, len(others))
+	assert.False(t, slices.ContainsFunc(l.ended, func(call *genai.Call) bool { return call.Gap }))
+	runtime.KeepAlive(greedy)
+}
+
+func TestUnfinishedRequestsOfAnyKindAreBounded(t *testing.T) {
+	text := strings.Repeat("a", 16_000)
+	header := http.Header{"Baggage": {text[:8000]}, "Tracestate": {text[:8000]}, "Traceparent": {"00-1-2-01"}}
+	for name, tt := range map[string]struct {
+		exchange.Request
+		body string
+	}{
+		"prompt":    {exchange.Request{Path: messagesPath}, `{"system":"` + text + `","messages":[{"content":"` + text},
+		"history":   {exchange.Request{Path: messagesPath}, `{"messages":[` + strings.Repeat(`{"content":"a"},`, 1000)},
+		"websocket": {exchange.Request{Path: "/v1/responses", Protocol: exchange.WebSocket}, `{"instructions":"` + text},
+		"mcp":       {exchange.Request{Path: "/mcp"}, `{"params":{"arguments":["` + text},
+		"mcp call":  {exchange.Request{Path: "/mcp"}, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"arguments":["` + text + `"]}}`},
+		"retrieval": {exchange.Request{Path: "/v1/graphql"}, `{"query":"` + text},
+		"inbound":   {exchange.Request{Inbound: true}, text},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := &forgetfulLog{newCallLog()}
+			tt.Method, tt.Header = http.MethodPost, header
+			opener := l.decoder.Opener(0, l, true)
+			before := liveBytes()
+			open := make([]exchange.Observer, 8000)
+			for i := range open {
+				open[i] = opener.Open(&tt.Request)
+			}
+			for _, o := range open {
+				o.Begin(exchange.Client, epoch, "")
+				o.Write(exchange.Client, epoch, []byte(tt.body))
+			}
+			assert.Less(t, liveBytes()-before, 85<<20)
+			assert.Positive(t, l.drops["memory_limit"])
+			runtime.KeepAlive(open)
+		})
+	}
 }

@@ -37,7 +37,7 @@ type mcpObserver struct {
 	endpoint   *mcpEndpoint
 }
 
-func openMCP(o *opener, request *exchange.Request) exchange.Observer {
+func openMCP(o *opener, request *exchange.Request) observer {
 	if request.Inbound {
 		return nil
 	}
@@ -95,6 +95,10 @@ func (m *mcpObserver) fromServer(r *mcpReader) {
 	if r.isResponse {
 		m.session.response(r, m.now)
 	}
+}
+
+func (m *mcpObserver) footprint() int {
+	return m.template.footprint() + cap(m.announced) + m.readers[exchange.Client].footprint() + m.readers[exchange.Server].footprint()
 }
 
 func (m *mcpObserver) Recognized() bool { return m.recognized }

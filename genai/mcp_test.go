@@ -36,7 +36,7 @@ func (r *toolRig) MCPCallEnded(call *MCPCall)      { r.calls = append(r.calls, c
 func (r *toolRig) RetrievalEnded(query *Retrieval) { r.retrievals = append(r.retrievals, query) }
 func (r *toolRig) InboundSeen(inbound *Inbound)    { r.inbound = append(r.inbound, inbound) }
 
-type toolOpener = func(*opener, *exchange.Request) exchange.Observer
+type toolOpener = func(*opener, *exchange.Request) observer
 
 func (r *toolRig) open(open toolOpener, request exchange.Request) exchange.Observer {
 	r.clock = r.clock.Add(time.Second)
@@ -121,7 +121,7 @@ func TestMCPOverStdio(t *testing.T) {
 	assert.True(t, slow.Stdio)
 	assert.Nil(t, slow.Arguments.Sample)
 	assert.Nil(t, slow.Result.Sample)
-	assert.Zero(t, r.decoder.mcp.pending)
+	assert.Zero(t, r.decoder.memory.Used())
 
 	var asked jsonBuilder
 	asked.write([]byte(`{"a": "x", "b": 2.0}`))
@@ -190,7 +190,7 @@ func FuzzMCP(f *testing.F) {
 	f.Fuzz(func(t *testing.T, request, reply string) {
 		r := newToolRig()
 		r.post(openMCP, mcpPost, request, 200, reply)
-		require.Zero(t, r.decoder.mcp.pending)
+		require.Zero(t, r.decoder.memory.Used())
 		require.Empty(t, r.decoder.mcp.endpoints)
 		for _, call := range r.calls {
 			require.Equal(t, strings.ToValidUTF8(call.Target+call.RequestID, ""), call.Target+call.RequestID)

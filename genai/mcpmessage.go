@@ -48,6 +48,10 @@ func (r *mcpReader) reset() {
 	r.result.reset()
 }
 
+func (r *mcpReader) footprint() int {
+	return 1024 + r.arguments.footprint() + r.result.footprint() + cap(r.traceParent) + cap(r.traceState) + cap(r.baggage)
+}
+
 func (r *mcpReader) endMessage() {
 	if r.isJSONRPC {
 		r.deliver(r)

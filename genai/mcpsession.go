@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	maxMCPPending      = 1024 // Unanswered requests of one session.
-	maxMCPPendingTotal = 8192
-	maxMCPPaused       = 1024
+	maxMCPPending = 1024 // Unanswered requests of one session.
+	maxMCPPaused  = 1024
 )
 
 // mcpMethods are the requests that are traced. Pings and subscriptions are
@@ -25,7 +24,6 @@ var mcpMethods = []string{
 
 // mcpShared is the state that outlives an exchange.
 type mcpShared struct {
-	pending int
 	// paused holds the start of each call that waits for the client's input.
 	paused *simplelru.LRU[mcpCallKey, time.Time]
 	// endpoints are the sessions of the 2024-11-05 transport, where requests
@@ -58,13 +56,7 @@ type mcpPending struct {
 
 // request records a request, given what its transport knows of it.
 func (s *mcpSession) request(r *mcpReader, call MCPCall) {
-	if s.pending[r.id] == nil {
-		if len(s.pending) >= maxMCPPending || s.mcp.pending >= maxMCPPendingTotal {
-			s.dropped("mcp_pending", 1)
-			return
-		}
-		s.mcp.pending++
-	}
+	s.take(r.id) // An id that is used again replaces its request.
 	if r.version != "" {
 		call.ProtocolVersion = r.version
 	}
@@ -77,6 +69,10 @@ func (s *mcpSession) request(r *mcpReader, call MCPCall) {
 			s.mcp.paused.Remove(call.key())
 			call.Start = start
 		}
+	}
+	if len(s.pending) >= maxMCPPending || !s.memory.Take(s.owner, call.footprint()) {
+		s.dropped("mcp_pending", 1)
+		return
 	}
 	if s.pending == nil {
 		s.pending = map[string]*mcpPending{}
@@ -118,7 +114,7 @@ func (s *mcpSession) take(id string) *mcpPending {
 	call := s.pending[id]
 	if call != nil {
 		delete(s.pending, id)
-		s.mcp.pending--
+		s.memory.Give(s.owner, call.footprint())
 	}
 	return call
 }

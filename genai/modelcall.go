@@ -19,10 +19,11 @@ const (
 
 // modelCall takes one Call from its request to the sink, over any transport.
 type modelCall struct {
-	opener *opener
-	call   *Call
-	size   promptSize
-	reply  reply
+	opener        *opener
+	call          *Call
+	size          promptSize
+	reply         reply
+	callFootprint int // Kept, since it takes a walk over the history.
 
 	started  bool
 	streamed bool // The reply is a stream, which has to say that it is complete.
@@ -44,10 +45,13 @@ func (m *modelCall) reset(o *opener, call *Call) {
 	m.opener, m.call, m.started, m.streamed = o, call, false, false
 	m.size.reset()
 	m.reply.reset()
+	if call != nil {
+		m.callFootprint = call.footprint()
+	}
 }
 
 func (m *modelCall) footprint() int {
-	return 64*len(m.call.Prompt.Messages) + m.size.footprint() + m.reply.footprint()
+	return m.callFootprint + m.size.footprint() + m.reply.footprint()
 }
 
 func (m *modelCall) finishPrompt(p *prompt) {
@@ -56,6 +60,7 @@ func (m *modelCall) finishPrompt(p *prompt) {
 		m.opener.dropped(dropToolCalls, 1)
 	}
 	p.finish(m.opener.content)
+	m.callFootprint = m.call.footprint()
 }
 
 func (m *modelCall) start() {
@@ -74,6 +79,7 @@ func (m *modelCall) start() {
 			result.Call = &call
 		}
 	}
+	m.callFootprint = m.call.footprint()
 }
 
 func (m *modelCall) apply(e *event, at time.Time) {

@@ -8,7 +8,7 @@ import (
 )
 
 // openModelCall is the decoder of every model API.
-func openModelCall(o *opener, request *exchange.Request) exchange.Observer {
+func openModelCall(o *opener, request *exchange.Request) observer {
 	switch {
 	case request.Inbound, request.Protocol == exchange.Stdio, request.Protocol == exchange.NATS:
 		return nil

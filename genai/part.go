@@ -45,7 +45,9 @@ func (p *part) callID() []byte { return firstOf(p.id, p.itemID) }
 
 func (p *part) toolName() []byte { return firstOf(p.name, p.typeName) }
 
-func (p *part) footprint() int { return 512 + p.arguments.footprint() + cap(p.text.kept) }
+func (p *part) footprint() int {
+	return 320 + p.arguments.footprint() + p.text.footprint() + cap(p.id) + cap(p.itemID) + cap(p.name) + cap(p.typeName)
+}
 
 // isFollowedBy tells a new call from more of this one, for the servers that
 // give every call of a stream the same index.

@@ -74,8 +74,8 @@ func newPrompt(call *Call, size *promptSize) *prompt {
 }
 
 func (p *prompt) footprint() int {
-	return 64*len(p.messages) + 8*len(p.ids) + p.turn.footprint() + p.part.footprint() +
-		len(p.message.text.kept) + len(p.media.kept) + len(p.system.kept) + len(p.tools.kept) + len(p.newest.results)
+	return 1024 + 64*cap(p.messages) + 8*cap(p.ids) + p.turn.footprint() + p.part.footprint() + cap(p.newest.results) + p.newest.text.footprint() +
+		p.message.text.footprint() + p.media.footprint() + p.system.footprint() + p.tools.footprint()
 }
 
 // finish fills in the call's Prompt and gives p up.

@@ -46,7 +46,7 @@ func (r *reply) reset() {
 }
 
 func (r *reply) footprint() int {
-	n := len(r.text.kept)
+	n := r.text.footprint() + 8*cap(r.calls)
 	for _, call := range r.calls {
 		n += call.footprint()
 	}

@@ -44,7 +44,7 @@ type retrievalObserver struct {
 	id, name string // Of a Chroma collection.
 }
 
-func openRetrieval(o *opener, request *exchange.Request) exchange.Observer {
+func openRetrieval(o *opener, request *exchange.Request) observer {
 	if request.Inbound {
 		return nil
 	}
@@ -72,6 +72,10 @@ func openRetrieval(o *opener, request *exchange.Request) exchange.Observer {
 
 // Recognized is false for a request that only its body could have proved a query.
 func (r *retrievalObserver) Recognized() bool { return r.query || r.nodes[exchange.Client] == nil }
+
+func (r *retrievalObserver) footprint() int {
+	return 2048 + r.Context.footprint() + r.graphQL.footprint()
+}
 
 func (r *retrievalObserver) Response(_ time.Time, status int, _ http.Header) { r.status = status }
 

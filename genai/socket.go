@@ -49,7 +49,6 @@ var (
 // socket observes a WebSocket of Responses or Realtime, on which each response
 // is a call.
 type socket struct {
-	share
 	opener   *opener
 	realtime bool
 	template Call // What every call on the socket starts from.
@@ -72,7 +71,7 @@ type socketCall struct {
 	lane string
 }
 
-func openSocket(o *opener, request *exchange.Request) exchange.Observer {
+func openSocket(o *opener, request *exchange.Request) observer {
 	a := openAIResponses
 	if path := strings.TrimSuffix(request.Path, "/"); strings.HasSuffix(path, "/realtime") {
 		a = openAIRealtime
@@ -127,23 +126,16 @@ func (s *socket) Write(side exchange.Side, at time.Time, p []byte) {
 		s.event.scanner.Write(p)
 	case side == exchange.Client && s.writing:
 		s.prompt.scanner.Write(p)
-	default:
-		return
-	}
-	if s.due(len(p)) && !s.allows(s.opener.Decoder, s.footprint()) {
-		s.discardNext()
-		s.reading, s.event.parts = false, nil
-		s.endAll(at, exchange.ErrLimit)
 	}
 }
 
 func (s *socket) footprint() int {
-	n := s.event.footprint()
+	n := 1024 + s.template.footprint() + s.event.footprint()
 	for _, c := range s.calls {
-		n += 1024 + c.footprint()
+		n += c.footprint()
 	}
 	if s.prompt != nil {
-		n += s.prompt.footprint()
+		n += s.next.footprint() + s.prompt.footprint()
 	}
 	return n
 }
@@ -297,5 +289,4 @@ func (s *socket) Lost(side exchange.Side, _ time.Time, _ error) {
 func (s *socket) End(at time.Time, err error) {
 	s.discardNext()
 	s.endAll(at, cmp.Or(err, exchange.ErrClosed))
-	s.hold(s.opener.Decoder, 0)
 }

@@ -21,6 +21,13 @@ type textBuilder struct {
 
 func (t *textBuilder) reset() { t.kept, t.size, t.ring = t.kept[:0], 0, 0 }
 
+func (t *textBuilder) footprint() int {
+	if t.hasher != nil {
+		return cap(t.kept) + 1280
+	}
+	return cap(t.kept)
+}
+
 // whole reports whether kept holds all of the text.
 func (t *textBuilder) whole() bool { return t.size <= SampleLimit }
 

@@ -34,7 +34,7 @@ func (t *turn) reset() {
 }
 
 func (t *turn) footprint() int {
-	return len(t.arena) + 128*(len(t.calls)+len(t.results)) + len(t.userText.kept)
+	return cap(t.arena) + 128*(cap(t.calls)+cap(t.results)) + t.userText.footprint()
 }
 
 // assistantSpoke starts a turn, unless the assistant is still speaking, as when

@@ -21,6 +21,7 @@ type callLog struct {
 	ended   []*genai.Call
 	drops   map[string]int
 	content bool
+	owner   uint64
 }
 
 func newCallLog() *callLog {
@@ -41,7 +42,7 @@ func (l *callLog) RetrievalEnded(*genai.Retrieval) {}
 func (l *callLog) InboundSeen(*genai.Inbound)      {}
 
 func (l *callLog) connect() *tlsparse.Conn {
-	return tlsparse.NewConn(tlsparse.Options{TLS: true}, l.decoder.Opener(l, l.content))
+	return tlsparse.NewConn(tlsparse.Options{TLS: true}, l.decoder.Opener(0, l, l.content))
 }
 
 // play sends a row over a new connection, in pieces of the sizes that split gives.

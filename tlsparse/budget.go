@@ -8,9 +8,9 @@ import (
 
 // Budget bounds the memory and the decompression work of all connections.
 type Budget struct {
-	buffers  fair.Pool[int]
-	decoders fair.Pool[int]
-	windows  fair.Pool[int]
+	buffers  fair.Pool[uint64]
+	decoders fair.Pool[uint64]
+	windows  fair.Pool[uint64]
 	excess   *rate.Limiter
 	dropped  func(reason string, n int)
 }
@@ -21,9 +21,9 @@ func NewBudget(dropped func(reason string, n int)) *Budget {
 		dropped = func(string, int) {}
 	}
 	return &Budget{
-		buffers:  fair.Pool[int]{Size: bufferMemory},
-		decoders: fair.Pool[int]{Size: decoderMemory},
-		windows:  fair.Pool[int]{Size: windowMemory},
+		buffers:  fair.Pool[uint64]{Size: bufferMemory},
+		decoders: fair.Pool[uint64]{Size: decoderMemory},
+		windows:  fair.Pool[uint64]{Size: windowMemory},
 		excess:   rate.NewLimiter(excessPerSecond, excessBurst),
 		dropped:  dropped,
 	}

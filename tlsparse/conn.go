@@ -40,8 +40,8 @@ const (
 type Options struct {
 	// Budget is shared by all connections. Nil gives this one its own.
 	Budget *Budget
-	// Owner identifies the process, so that no one process takes all the Budget.
-	Owner int
+	// Owner identifies the workload, so that no one workload takes all the Budget.
+	Owner uint64
 
 	// Stdio selects one document a line, with Sent as the client's side.
 	Stdio bool

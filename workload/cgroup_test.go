@@ -39,3 +39,16 @@ func TestOtherCgroups(t *testing.T) {
 	assert.Equal(t, "term.scope", session.unit())
 	assert.Empty(t, session.service())
 }
+
+// A container can name the cgroups below its own.
+func FuzzCgroupBelowAContainer(f *testing.F) {
+	f.Add("pod11111111-1111-1111-1111-111111111111/" + strings.Repeat("a", 64))
+	f.Add("../x.service//")
+	f.Fuzz(func(t *testing.T, below string) {
+		cgroup := cgroupPath("/kubepods/pod" + testUID + "/" + testContainer + "/" + below)
+		assert.Equal(t, testUID, cgroup.podUID())
+		assert.Equal(t, testContainer, cgroup.containerID())
+		assert.Contains(t, string(cgroup), cgroup.unit())
+		assert.Contains(t, cgroup.lineage(), "/kubepods")
+	})
+}

@@ -3,8 +3,10 @@ package faults
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -94,6 +96,39 @@ func TestHostileReplies(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestThousandsOfUnfinishedRequests(t *testing.T) {
+	for path, body := range map[string]string{
+		"/v1/messages": `{"model":"m","system":"TEXT","tools":["TEXT"],"messages":[{"role":"user","content":"TEXT`,
+		"/mcp":         `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"arguments":["TEXT"]},"result":{"content":["TEXT`,
+	} {
+		t.Run(path, func(t *testing.T) {
+			besideANeighbour(t, func(d *harness.Daemon, provider *mockprovider.Server) *harness.Process {
+				return d.Start(harness.Program(t, "python3"), "testdata/streams.py", silentServer(t, provider), path, body)
+			})
+		})
+	}
+}
+
+// silentServer returns the port of a TLS server that reads everything and never answers.
+func silentServer(t *testing.T, provider *mockprovider.Server) string {
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", provider.TLS)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer conn.Close()
+				_, _ = io.Copy(io.Discard, conn)
+			}()
+		}
+	}()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 
 func TestMalformedLibraries(t *testing.T) {

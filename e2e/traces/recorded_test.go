@@ -77,7 +77,7 @@ func TestToolRoundsOfRecordedClients(t *testing.T) {
 		row := &rows[i]
 		now, latest = now.Add(time.Second), latestStep{}
 		sink := tracker.Sink(conversation.Origin{Identity: id.Current, Connection: uint64(i)})
-		parser := tlsparse.NewConn(tlsparse.Options{TLS: true}, decoder.Opener(sink, false))
+		parser := tlsparse.NewConn(tlsparse.Options{TLS: true}, decoder.Opener(0, sink, false))
 		sent, received := onTheWire(t, row)
 		parser.Data(tlsparse.Sent, now, sent)
 		parser.Data(tlsparse.Received, now, received)

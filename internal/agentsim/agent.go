@@ -58,7 +58,7 @@ func (a *Agent) Send() bool {
 	n.Guard.ProcessSeen(w)
 	n.connections++
 	sink := n.Tracker.Sink(conversation.Origin{Identity: func() *workload.Identity { return w }, Connection: n.connections})
-	a.conn = tlsparse.NewConn(tlsparse.Options{TLS: true}, n.decoder.Opener(sink, false))
+	a.conn = tlsparse.NewConn(tlsparse.Options{TLS: true}, n.decoder.Opener(0, sink, false))
 
 	held := n.Held(w.PID)
 	a.write(tlsparse.Sent, "POST /v1/chat/completions HTTP/1.1\r\nHost: api.openai.com\r\n"+a.Header,

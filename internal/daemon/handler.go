@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"hash/maphash"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,8 @@ import (
 
 // maxBlindSpots is how many of the latest `status` lists.
 const maxBlindSpots = 256
+
+var ownerSeed = maphash.MakeSeed()
 
 // stages is the probe.Handler. It belongs to the capture goroutine.
 type stages struct {
@@ -51,12 +54,13 @@ func (s *stages) ProcessGone(pid int) {
 
 func (s *stages) Open(c *probe.Conn) probe.Stream {
 	identity := s.resolver.Lookup(c.PID)
+	owner := maphash.Comparable(ownerSeed, identity.Key())
 	sink := s.tracker.Sink(conversation.Origin{Identity: identity.Current, Connection: c.ID, Remote: c.Remote})
 	return &stream{firewall: &s.panics, parser: tlsparse.NewConn(tlsparse.Options{
-		Budget: s.budget, Owner: c.PID,
+		Budget: s.budget, Owner: owner,
 		Stdio: c.Transport == probe.Stdio, TLS: c.Transport == probe.TLS,
 		Midstream: c.Midstream, ServerName: c.ServerName, Remote: c.Remote,
-	}, s.decoder.Opener(sink, identity.CaptureContent))}
+	}, s.decoder.Opener(owner, sink, identity.CaptureContent))}
 }
 
 func (s *stages) Blind(spot probe.BlindSpot) {

@@ -1,8 +1,9 @@
 // Package fair shares an amount of memory so that a greedy owner cannot starve the others.
 package fair
 
-// Pool keeps its last quarter for owners that hold no more than a 64th of it.
-// It needs only its Size to be set.
+// Pool lets an owner hold three times what it leaves free: a greedy one gets
+// three quarters, and the next three quarters of the rest. The last sixteenth
+// is kept for owners that hold no more than a 64th. It needs only its Size set.
 type Pool[Owner comparable] struct {
 	Size int
 	used int
@@ -11,18 +12,18 @@ type Pool[Owner comparable] struct {
 
 // Take reports whether there was room.
 func (p *Pool[Owner]) Take(owner Owner, n int) bool {
-	limit := p.Size
-	if p.held[owner]+n > p.Size/64 {
-		limit -= p.Size / 4
+	held, keptFree := p.held[owner]+n, 0
+	if held > p.Size/64 {
+		keptFree = max(held/3, p.Size/16)
 	}
-	if p.used+n > limit {
+	if p.used+n+keptFree > p.Size {
 		return false
 	}
 	if p.held == nil {
 		p.held = map[Owner]int{}
 	}
 	p.used += n
-	p.held[owner] += n
+	p.held[owner] = held
 	return true
 }
 

@@ -35,7 +35,7 @@ resources:
     memory: 64Mi
   limits:
     cpu: "1"
-    memory: 256Mi
+    memory: 512Mi
 
 nodeSelector:
   kubernetes.io/os: linux
