@@ -37,9 +37,9 @@ guest: build
 
 test-kernels: $(KERNELS:%=test-kernel-%) ## The kernel tests on Debian's 6.1 and 6.12, in guests
 
-# The guest has curl and python3, but neither Node.js nor Go.
+# The guest has curl and python3, but no Node.js, Go or nginx.
 test-kernel-%: guest
-	go test -exec '$(GUEST) -kernel $*' -count=1 -timeout 20m -short ./probe
+	go test -exec '$(GUEST) -kernel $*' -count=1 -timeout 20m -short -skip Nginx ./probe
 	go test -exec '$(GUEST) -kernel $*' -count=1 -timeout 20m -run '^Test(SpanOfACurlCall|ThreeIdenticalStepsAlert|ServeObservesARunningProcess)$$' ./e2e/core
 
 # The daemon's image holds bin/agentopsd, which saves compiling everything again with -trimpath.
