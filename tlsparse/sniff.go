@@ -25,7 +25,7 @@ func (s *sniffer) write(out *documents, p []byte) error {
 		if len(s.opening) > 0 {
 			p = append(s.opening, p...)
 		}
-		p = bytes.TrimLeft(bytes.TrimPrefix(p, []byte(byteOrderMark)), whitespace)
+		p = bytes.TrimLeft(p, byteOrderMark+whitespace)
 		if s.chosen = s.choose(p); s.chosen == nil {
 			s.opening = bytes.Clone(p)
 			return nil
