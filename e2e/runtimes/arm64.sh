@@ -7,7 +7,7 @@ root=$(realpath "$(dirname "$0")/../..")
 . "$root/scripts/lib-runtimes.sh"
 
 # One light case for each library, as emulation is slow.
-tests=${1:-'TestGoSDKStripped/cut|TestBun/cut|TestOpenSSL3|TestGnuTLS/HTTP/1|TestStdioPython'}
+tests=${1:-'TestGoSDKStripped/cut|TestBun/cut|TestOpenSSL3|TestGnuTLS|TestStdioPython'}
 apt_install qemu-system-arm cpio
 once arm64/guest 1 debian_unpack arm64/guest bookworm arm64 '*' python3-pycurl busybox-static linux-image-cloud-arm64
 once arm64/bun 1.5.0 bun_unpack arm64/bun aarch64 1.5.0
