@@ -74,7 +74,7 @@ var (
 // actionIn returns the action without the reasoning around it, which changes
 // even when the action does not; nil if there is none.
 func actionIn(reply []byte) []byte {
-	if first, last := bytes.Index(reply, fence), bytes.LastIndex(reply, fence); first < last {
+	if first, last := bytes.Index(reply, fence), bytes.LastIndex(reply, fence); first+len(fence) <= last {
 		block := reply[first+len(fence) : last]
 		if language, code, ok := bytes.Cut(block, []byte("\n")); ok && len(code) > 0 && !bytes.ContainsAny(language, " ({") {
 			return code
