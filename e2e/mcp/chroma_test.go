@@ -53,7 +53,7 @@ func listeningPort(t *testing.T, server *harness.Process) (port string) {
 	require.NoError(t, err)
 	harness.Eventually(t, "the server to listen", func() bool {
 		files, _ := process.FileDescriptorTargets()
-		sockets, _ := fs.NetTCP()
+		sockets, _ := fs.NetTCP() //nolint:staticcheck // Its replacement is raw netlink, too much for one port.
 		for _, socket := range sockets {
 			if socket.RemPort == 0 && slices.Contains(files, fmt.Sprintf("socket:[%d]", socket.Inode)) {
 				port = fmt.Sprint(socket.LocalPort)
