@@ -99,3 +99,9 @@ type Tentative interface {
 	// is read. It may be called after End.
 	Recognized() bool
 }
+
+// Recognized holds for an observer that is sure of its exchange, or never had doubts.
+func Recognized(o Observer) bool {
+	tentative, ok := o.(Tentative)
+	return !ok || tentative.Recognized()
+}

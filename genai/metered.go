@@ -92,10 +92,6 @@ func (m *metered) End(at time.Time, err error) {
 	m.observers, m.first[0], m.held = nil, nil, 0
 }
 
-// Recognized holds if any observer is sure of the exchange, or never had doubts.
 func (m *metered) Recognized() bool {
-	return m.recognized || slices.ContainsFunc(m.observers, func(o observer) bool {
-		tentative, ok := o.(exchange.Tentative)
-		return !ok || tentative.Recognized()
-	})
+	return m.recognized || slices.ContainsFunc(m.observers, func(o observer) bool { return exchange.Recognized(o) })
 }

@@ -47,7 +47,7 @@ func (c *Conn) open(request *exchange.Request) (x *call) {
 		x.bodies[side].out = documents{call: x, side: exchange.Side(side)}
 	}
 	x.bodies[exchange.Client].start(request.Header)
-	if recognized(observer) {
+	if exchange.Recognized(observer) {
 		x.provedUseful()
 	}
 	return x
@@ -117,14 +117,9 @@ func (x *call) end(err error) {
 	c.openCalls--
 	c.release(callMemory)
 	observer.End(c.now, err)
-	if recognized(observer) {
+	if exchange.Recognized(observer) {
 		x.provedUseful()
 	} else {
 		c.skippedCalls++
 	}
-}
-
-func recognized(observer exchange.Observer) bool {
-	tentative, ok := observer.(exchange.Tentative)
-	return !ok || tentative.Recognized()
 }

@@ -19,7 +19,7 @@ func (s *stdio) data(dir Direction, p []byte) {
 		return
 	}
 	s.call.write(sideOf(dir, Sent), p)
-	if recognized(s.call.observer) {
+	if exchange.Recognized(s.call.observer) {
 		s.call.provedUseful()
 	} else if s.unproved += len(p); s.unproved >= uselessAfterBytes {
 		s.close()
